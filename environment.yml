@@ -14,6 +14,7 @@ dependencies:
   - filelock>=3.12
   - ipython>=7.34
   - ipywidgets>=7.7,<9
+  - jinja2>=3.1,<4
   - nbformat>=5.10,<6
   - pillow>=10.3
   - psutil>=5.9,<8

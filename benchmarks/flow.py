@@ -18,7 +18,6 @@ from torch import nn
 from torch.nn.functional import pixel_shuffle, pixel_unshuffle
 
 from labkit import DiT, UNet, fid, load_mnist, ref_stats, sample, train_flow
-from labkit.models import cores
 from labkit.models.digit_unet import LAYOUT, class_accuracy
 from labkit.models.training import seeded
 
@@ -71,7 +70,7 @@ def busy(args):
     with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
         try:
             shared = step()
-            with patch.object(cores, "WINDOW", float("inf")):
+            with patch.object(thread_count, "WINDOW", float("inf")):
                 fixed = step()
         finally:
             other.kill()

@@ -12,7 +12,7 @@ import torch
 from torch.nn import functional as F
 
 import labkit
-from labkit.course import lookalikes, open_task
+from labkit.course import disguised_digits, open_task
 
 SETTINGS = {"silver": (8, 2.0), "gold": (8, 1.5)}  # the U-Net's Euler steps and guidance
 IMAGES, LABELS = labkit.load_mnist("train")
@@ -25,7 +25,7 @@ def pick(count, seed):
 
 def report(name, x, value_range):
     score = open_task.score(x, value_range)
-    copies = lookalikes.count_copies(open_task.read(x, value_range))
+    copies = disguised_digits.count_copies(open_task.read(x, value_range))
     causes = "; ".join(warning.split(". ")[0] for warning in score.warnings)
     print(f"{name}: FID {score:.2f}, {copies} suspects, {open_task.medal(score)}. {causes}")
 

@@ -4,13 +4,10 @@ Names are imported on first use, so that ``labkit --help`` and the NumPy formula
 torch.
 """
 
-import sys
 from importlib import import_module
 from typing import Any
 
-from labkit._moved import MovedModules
-
-sys.meta_path.append(MovedModules())
+__version__ = "0.2.0"
 
 _EXPORTS = {
     "nets": [

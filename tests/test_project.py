@@ -4,7 +4,6 @@ import ast
 import re
 import sys
 import tomllib
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -13,6 +12,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import labkit
+from labkit.cli import main
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "labkit"
@@ -74,36 +74,6 @@ def test_a_part_imports_what_the_map_allows(part):
         assert inside | outside == set(allowed)
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "names"),
-    [
-        ("assets", "nets", "DigitClassifier"),
-        ("assets.classifier", "nets", "DigitClassifier"),
-        ("figures.ablations", "models.ablations", "FORMAT VARIANTS rebuild variant"),
-        ("figures.ring", "data.ring", "sample"),
-        ("harness.disk", "data.disk", "IMAGE_SUFFIXES MAX_PIXELS decode naming"),
-        ("harness.disk", "data.arrays", "MAX_NPZ_BYTES open_numpy read_array"),
-        ("harness.disk", "data.folders", "list_images"),
-        ("harness.images", "data.images", "ImageSet Images"),
-        ("harness.pixels", "data.pixels", "Pixels Quantiser ValueRange"),
-        ("models.checkpoint", "nets.modules", "fingerprint"),
-        ("models.flow", "models.calling", "check_network"),
-        ("models.flow", "nets.modules", "in_mode"),
-        ("models.flow", "models.flow_matching", "flow_loss sample trajectory"),
-        ("course.worker", "course.running.job", "Job"),
-    ],
-)
-def test_a_moved_name_still_imports_from_its_old_module(old, new, names):
-    before, now = (import_module(f"labkit.{module}") for module in (old, new))
-    assert all(getattr(before, name) is getattr(now, name) for name in names.split())
-
-
-def test_the_checks_comparison_keeps_its_old_name():
-    from labkit.checks.compare import Comparison, FormulaCheck
-
-    assert Comparison is FormulaCheck
-
-
 def test_figures_train_no_model():
     trainers = re.compile(r"labkit\..*\b(train_\w+|fit|optimisers)$")
     assert list(filter(trainers.match, imports("figures"))) == []
@@ -132,4 +102,10 @@ def test_conda_gets_the_same_environment():
 
 def test_the_citation_file_names_this_version():
     citation = yaml.safe_load((ROOT / "CITATION.cff").read_text(encoding="utf-8"))
-    assert citation["version"] == PROJECT["version"]
+    assert citation["version"] == labkit.__version__
+
+
+def test_the_command_prints_this_version(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"labkit {labkit.__version__}\n"

@@ -91,7 +91,7 @@ def _fingerprint(modules: list[str]) -> dict[str, str]:
     def used(path: Path) -> bool:
         module = ".".join(path.with_suffix("").parts).removesuffix(".__init__")
         if path.suffix != ".py":
-            return path.parts[1] != "course" and "__pycache__" not in path.parts
+            return path.parts[1] not in ("course", "marking") and "__pycache__" not in path.parts
         return module in modules or path.parent.name == "exporting" and exports
 
     exports = "labkit.course.exporting" in modules

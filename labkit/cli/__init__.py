@@ -5,6 +5,7 @@ import io
 import sys
 from collections.abc import Sequence
 
+from labkit import __version__
 from labkit.cli import course, export, gradescope, harness, lab, models
 
 
@@ -12,6 +13,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="labkit", description="A course lab on U-Nets and on evaluating generative models."
     )
+    parser.add_argument("--version", action="version", version=f"labkit {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in (course, export, gradescope, harness, lab, models):
         module.add_commands(commands)

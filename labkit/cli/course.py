@@ -46,8 +46,8 @@ def _check(args: argparse.Namespace) -> int:
 
 
 def _grade(args: argparse.Namespace) -> None:
-    from labkit.course.grading import grade
-    from labkit.course.running.sandbox import why_not_isolated
+    from labkit.marking.grading import grade
+    from labkit.marking.runner.sandbox import why_not_isolated
 
     if reason := why_not_isolated():
         print(f"Not isolated: {reason}.")

@@ -7,7 +7,7 @@ from labkit.cli.course import add_course_option
 
 
 def _gradescope(args: argparse.Namespace) -> None:
-    from labkit.course.gradescope import build_autograder
+    from labkit.marking.gradescope import build_autograder
 
     build_autograder(**{key: value for key, value in vars(args).items() if key != "run"})
     print(

@@ -5,13 +5,13 @@ from pathlib import Path
 
 
 def _fid(args: argparse.Namespace) -> None:
-    from labkit.harness.commands import score
+    from labkit.cli.scoring import score
 
     score(args)
 
 
 def _stats(args: argparse.Namespace) -> None:
-    from labkit.harness.commands import save_statistics
+    from labkit.cli.scoring import save_statistics
 
     save_statistics(args)
 

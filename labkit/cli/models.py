@@ -5,13 +5,13 @@ from pathlib import Path
 
 
 def _train(args: argparse.Namespace) -> None:
-    from labkit.models.commands import train
+    from labkit.cli.training import train
 
     train(args)
 
 
 def _sample(args: argparse.Namespace) -> None:
-    from labkit.models.commands import draw
+    from labkit.cli.training import draw
 
     draw(args)
 

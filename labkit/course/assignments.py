@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from labkit.course.metadata import CHECK
-from labkit.course.uploads import Cell, read_cells
+from labkit.marking.submissions.uploads import Cell, read_cells
 
 CHECKOUT = Path(__file__).parents[2]
 MODULE = "exercises.py"  # in an instructor's folder, beside solved/ and student/

@@ -16,12 +16,12 @@ from labkit.course.assignments import (
     recognise,
     released_notebooks,
 )
-from labkit.course.marks import Mark
 from labkit.course.metadata import CHECK, fill_in_metadata
-from labkit.course.modules import modules_beside
-from labkit.course.processes import Job, Limits, run_jobs
-from labkit.course.secret import SecretExercise, load_exercises
-from labkit.course.uploads import read_cells
+from labkit.course.own_exercises import SecretExercise, load_exercises
+from labkit.marking.marks.results import Mark
+from labkit.marking.runner.processes import Job, Limits, run_jobs
+from labkit.marking.submissions.python_files import modules_beside
+from labkit.marking.submissions.uploads import read_cells
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from scipy.special import chdtr
 
 from labkit import harness, metrics
 from labkit.assets import load_mnist
-from labkit.course.lookalikes import count_copies
-from labkit.data.doubts import collecting
+from labkit.course.disguised_digits import count_copies
 from labkit.data.images import Images, ImageSet
 from labkit.data.pixels import Pixels, ValueRange
+from labkit.data.set_warnings import collecting
 from labkit.files import write_atomically
 from labkit.harness.networks import as_extractor
 

@@ -6,8 +6,8 @@ import nbformat
 import yaml
 
 from labkit.course.assignments import CHECKOUT, MODULE, released_notebooks
-from labkit.course.copies import is_untouched, student_copy
 from labkit.course.metadata import fill_in_metadata
+from labkit.course.student_copies import is_untouched, student_copy
 from labkit.files import write_atomically
 
 
@@ -39,7 +39,7 @@ def stale(root: Path, own: bool = False) -> dict[Path, str | None]:
     old = [*student.glob("[!.]*.ipynb"), *student.glob("[!.]*.checks.json")]
     wanted: dict[Path, str | None] = dict.fromkeys(sorted(old))
     if own:
-        from labkit.course.secret import checks_file, load_exercises  # these import torch
+        from labkit.course.own_exercises import checks_file, load_exercises  # these import torch
 
         secrets = load_exercises(root)
     if not (sources := sorted((folder / "solved").glob("[!.]*.ipynb"))):

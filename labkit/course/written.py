@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from labkit.course.marks import TOTAL, Question
-from labkit.course.uploads import Text, texts_of
+from labkit.marking.marks.results import TOTAL, Question
+from labkit.marking.submissions.uploads import Text, texts_of
 
 PLACEHOLDER = "YOUR ANSWER HERE"
 MAX_ANSWER = 20_000  # characters

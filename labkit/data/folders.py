@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from labkit.data.arrays import IDX_NAME, Stored, arrays_in, images_in, is_array_file
 from labkit.data.disk import IMAGE_SUFFIXES, Zipped, naming
-from labkit.data.doubts import collecting, doubt
+from labkit.data.set_warnings import collecting, doubt
 
 FORMATS = (
     "a folder or .zip of images, an array file (.npy, .npz, .pt, .safetensors, IDX) or a folder "

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from labkit.data.doubts import doubt
+from labkit.data.set_warnings import doubt
 
 Pixels = NDArray[np.uint8]
 ValueRange = tuple[float, float] | None

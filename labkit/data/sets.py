@@ -12,11 +12,11 @@ from torch import Tensor
 
 from labkit.assets import load_mnist
 from labkit.bars import progress_bar
-from labkit.data.doubts import doubt
 from labkit.data.folders import Item
 from labkit.data.images import HoldsImages, ImageSet, size_of
 from labkit.data.labels import labels_of, splits
 from labkit.data.pixels import ValueRange, convert
+from labkit.data.set_warnings import doubt
 from labkit.metrics.arrays import check_count
 
 SIZES = range(8, 129, 4)  # the U-Net halves its images twice

@@ -1,6 +1,6 @@
 """Images in, a score with its protocol out."""
 
-from labkit.data.doubts import Doubt
+from labkit.data.set_warnings import Doubt
 from labkit.harness.extractor import Extractor
 from labkit.harness.networks import inception
 from labkit.harness.panel import sample_panel

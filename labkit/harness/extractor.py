@@ -16,7 +16,7 @@ from labkit.data.pixels import Pixels, convert
 from labkit.harness.domain import Domain
 from labkit.harness.protocol import Protocol
 from labkit.metrics.arrays import check_count
-from labkit.nets.modules import check_device, fastest_layout, fingerprint, in_mode
+from labkit.nets.module_tools import check_device, fastest_layout, fingerprint, in_mode
 
 MAX_FEATURES = 8192  # their covariance takes 512 MiB
 

@@ -7,8 +7,8 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from labkit.data.doubts import doubt
 from labkit.data.pixels import Pixels
+from labkit.data.set_warnings import doubt
 from labkit.harness.domain import COLOURED, PLAIN, Domain, colour, edges, traits
 from labkit.harness.extractor import Extractor
 from labkit.harness.layout import is_grid, is_padded

@@ -15,7 +15,7 @@ from labkit.assets.store import PACKAGED
 from labkit.harness.domain import DIGITS, Domain
 from labkit.harness.extractor import Extractor
 from labkit.nets import DigitClassifier
-from labkit.nets.modules import fastest_layout, fingerprint
+from labkit.nets.module_tools import fastest_layout, fingerprint
 
 DINOV2 = "facebook/dinov2-small"
 INCEPTION_WEIGHTS = "LABKIT_INCEPTION_WEIGHTS"  # the environment variable that names a local file

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from labkit.data.doubts import doubt
 from labkit.data.images import Images, ImageSet
 from labkit.data.pixels import Pixels
+from labkit.data.set_warnings import doubt
 from labkit.harness.networks import ExtractorLike, as_extractor
 from labkit.harness.reference import RefStats
 from labkit.harness.stream import Source, ValueRanges, extract, value_ranges

@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labkit.data.arrays import open_numpy
-from labkit.data.doubts import collecting, doubt
 from labkit.data.images import Images
 from labkit.data.pixels import ValueRange
+from labkit.data.set_warnings import collecting, doubt
 from labkit.files import write_atomically
-from labkit.harness.copies import REPEATS, check_repeats
+from labkit.harness.near_copies import REPEATS, check_repeats
 from labkit.harness.networks import ExtractorLike, as_extractor
 from labkit.harness.protocol import UNKNOWN, Protocol, ProtocolMismatch, Report, warning_rows
 from labkit.harness.scan import Kept, fingerprint, scan

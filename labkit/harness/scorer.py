@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from labkit import metrics
-from labkit.data.doubts import doubt
-from labkit.harness.copies import check_copies, check_repeats
+from labkit.data.set_warnings import doubt
+from labkit.harness.near_copies import check_copies, check_repeats
 from labkit.harness.networks import NAMED, ExtractorLike, as_extractor
 from labkit.harness.protocol import Evaluation, Protocol, ProtocolMismatch, Score
 from labkit.harness.reference import EXTRACTOR_FIELDS, KEEP, RefStats

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labkit.bars import progress_bar
-from labkit.data.doubts import collecting
 from labkit.data.images import Images, ImageSet
 from labkit.data.pixels import Pixels, ValueRange
+from labkit.data.set_warnings import collecting
 from labkit.harness.extractor import Extractor
 from labkit.harness.guard import guarded
 from labkit.harness.networks import ExtractorLike, as_extractor

@@ -22,7 +22,7 @@ from labkit.models.flow_training import train_flow
 from labkit.models.training import seeded
 from labkit.models.variants import VARIANTS, PlainAdaLN, in_context, variant
 from labkit.nets import DiT
-from labkit.nets.modules import check_device
+from labkit.nets.module_tools import check_device
 
 FORMAT = 1
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from labkit.models.training import seeded
-from labkit.nets.modules import in_mode
+from labkit.nets.module_tools import in_mode
 
 
 def check_network(net: nn.Module) -> None:

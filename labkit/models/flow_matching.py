@@ -19,10 +19,10 @@ from labkit.models.calling import (
     count_classes,
     velocity,
 )
-from labkit.models.cores import sharing_cores
+from labkit.models.thread_count import sharing_cores
 from labkit.models.training import generator
 from labkit.nets.inputs import check_labels
-from labkit.nets.modules import in_mode
+from labkit.nets.module_tools import in_mode
 
 GUIDED_UNTIL = 0.5  # by then the class is settled, and guidance would only double the cost
 Labels = int | Sequence[int] | Tensor | None

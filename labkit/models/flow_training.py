@@ -20,13 +20,13 @@ from labkit.models.calling import (
     without_labels,
 )
 from labkit.models.checkpoint import Checkpoint
-from labkit.models.cores import sharing_cores
 from labkit.models.flow_matching import check_integers, flow_loss
 from labkit.models.muon import optimisers
 from labkit.models.saving import GUIDANCE
+from labkit.models.thread_count import sharing_cores
 from labkit.models.training import seeded
 from labkit.nets.inputs import check_labels
-from labkit.nets.modules import fingerprint, in_mode
+from labkit.nets.module_tools import fingerprint, in_mode
 
 HIDE_EVERY = 8  # one step in this many goes without its labels, to make guidance possible
 

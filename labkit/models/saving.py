@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from labkit.files import write_atomically
 from labkit.models.vae import VAE
 from labkit.nets import DigitClassifier, DiT, UNet, UNetSkeleton
-from labkit.nets.modules import fingerprint
+from labkit.nets.module_tools import fingerprint
 
 FORMAT = "labkit-model-1"
 CHECKPOINT_FORMAT = "labkit-checkpoint-1"

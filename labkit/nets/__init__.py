@@ -9,7 +9,7 @@ from labkit.nets.attention import MultiHeadAttention, attention
 from labkit.nets.classifier import DigitClassifier
 from labkit.nets.dit import DiT, DiTBlock
 from labkit.nets.embedding import Conditioning, sinusoidal_embedding
-from labkit.nets.modules import fastest_layout
+from labkit.nets.module_tools import fastest_layout
 from labkit.nets.resblock import ResBlock
 from labkit.nets.unet import UNet, UNetSkeleton
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from labkit.course.marks import Mark, Question, Result
-from labkit.course.reports import reports
+from labkit.marking.marks.results import Mark, Question, Result
+from labkit.marking.reports.files import reports
 
 pytestmark = pytest.mark.browser
 

@@ -19,7 +19,9 @@ def export(lab, folder, name="mine.py"):
 
 def test_a_much_edited_lab_of_version_0_1_becomes_a_module(open_lab, tmp_path, capsys):
     solved = open_lab()
-    lab = type(solved)(nbformat.read(Path(__file__).parent / "released" / "lab-0.1.json", 4))
+    lab = type(solved)(
+        nbformat.read(Path(__file__).parents[1] / "marking" / "released" / "lab-0.1.json", 4)
+    )
     for cell in lab.cells:
         if cell.id.startswith("todo-"):
             cell.source = solved[cell.id].source

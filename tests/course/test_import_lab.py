@@ -9,7 +9,7 @@ import torch
 import labkit
 from labkit.checks import patience
 from labkit.cli import main
-from labkit.course.grading import grade
+from labkit.marking.grading import grade
 
 NO_LABELS = "from_time if y is None else from_time + self.label(y)", "from_time"
 NO_TABLE = "nn.Embedding(num_classes, dim)", "None"

@@ -13,7 +13,7 @@ from labkit import CheckFailed, check, progress, reference
 from labkit.checks import EXERCISES, latest
 from labkit.checks.values import decode, encode
 from labkit.cli import main
-from labkit.course.running.sandbox import why_not_isolated
+from labkit.marking.runner.sandbox import why_not_isolated
 
 STUB = 'raise NotImplementedError("TODO 1 is not filled in yet")'
 RIGHT = "return ((x - x.mean()) ** 2).sum() / (len(x) - 1)"

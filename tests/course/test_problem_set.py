@@ -14,9 +14,9 @@ from torch.nn import functional as F
 
 import labkit
 from labkit.cli import main
-from labkit.course import lookalikes, open_task, student_copy, unlabelled
-from labkit.course.class_table import class_table
-from labkit.course.marks import Mark
+from labkit.course import disguised_digits, open_task, student_copy, unlabelled
+from labkit.marking.marks.results import Mark
+from labkit.marking.reports.class_table import class_table
 
 SOLVED = Path(__file__).parents[2] / "notebooks" / "solved" / "06_problem_set.ipynb"
 N = 300  # a smaller contest, for speed: the notebook runs the real one
@@ -77,14 +77,14 @@ def turned(x, degrees=6):
 )
 def test_disguised_training_and_test_digits_are_found(train, disguise):
     x = torch.cat([train[-25:], labkit.load_mnist("test")[0][-25:]]).float()
-    assert lookalikes.count_copies(disguise(x).clamp(0, 255).round().byte().numpy()) > 30
+    assert disguised_digits.count_copies(disguise(x).clamp(0, 255).round().byte().numpy()) > 30
 
 
 def test_unseen_real_digits_and_blank_images_are_not_copies(monkeypatch):
-    known = lookalikes._known()[:60_000]
-    monkeypatch.setattr(lookalikes, "_known", lambda: known)
-    assert lookalikes.count_copies(labkit.load_mnist("test")[0][:500].numpy()) <= 5
-    assert lookalikes.count_copies(np.zeros((5, 1, 28, 28), np.uint8)) == 0
+    known = disguised_digits._known()[:60_000]
+    monkeypatch.setattr(disguised_digits, "_known", lambda: known)
+    assert disguised_digits.count_copies(labkit.load_mnist("test")[0][:500].numpy()) <= 5
+    assert disguised_digits.count_copies(np.zeros((5, 1, 28, 28), np.uint8)) == 0
 
 
 @pytest.mark.slow

@@ -6,9 +6,9 @@ from labkit.checks import EXERCISES
 from labkit.course.assignments import load_assignments
 from labkit.course.exporting import destination, finish
 from labkit.course.exporting.pieces import LAB
-from labkit.course.modules import modules_beside
-from labkit.course.processes import Job, Limits, run_jobs
-from labkit.course.uploads import MAX_NOTEBOOK_MB, read_cells
+from labkit.marking.runner.processes import Job, Limits, run_jobs
+from labkit.marking.submissions.python_files import modules_beside
+from labkit.marking.submissions.uploads import MAX_NOTEBOOK_MB, read_cells
 
 LIMITS = Limits(seconds=10, memory_mb=2000)
 

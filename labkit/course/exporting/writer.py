@@ -22,9 +22,9 @@ from typing import Any
 from torch import nn
 
 import labkit
+from labkit.course.exporting.literals import importer, literal, says
 from labkit.course.exporting.pieces import Piece, reference_text, skeleton_text
 from labkit.course.exporting.sources import Found, Notebook, Unwritable, global_names, replaced
-from labkit.course.exporting.values import importer, literal, says
 from labkit.nets import UNetSkeleton
 
 Scope = Mapping[str, Any]

@@ -1,0 +1,80 @@
+"""Warn when a set repeats its own images, or copies those of the reference."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import bdtrc
+
+from labkit.data.set_warnings import doubt
+from labkit.harness.scan import Kept, Scan
+from labkit.metrics.neighbours import nearest
+
+REPEATS, COPIES = 0.01, 0.001  # the shares allowed without a warning; real data sets hold a few
+CLOSE = 0.5  # a near copy's distance to its nearest reference image, over that to the second
+BASELINE = 4000  # reference images that show how often that happens by chance
+CHANCE = 1e-3  # the p-value below which near copies are reported
+
+
+def check_repeats(hashes: NDArray) -> None:
+    """Warn if a set holds images more than once."""
+    n, distinct = len(hashes), 1 + np.count_nonzero(np.diff(np.sort(hashes)))
+    if n - distinct > REPEATS * n:
+        doubt(
+            f"The set repeats images: only {distinct:,} of {n:,} are distinct. Repeats raise the "
+            "FID, and make the set look larger than it is. If you sampled in a loop, give each "
+            "call its own seed; if the images are stored twice, as .png and .tif say, keep one "
+            "of each. Otherwise the generator has collapsed."
+        )
+
+
+def _closely_matched(points: NDArray, real: NDArray, skip: NDArray | None = None) -> NDArray:
+    """The rows of ``real`` that some of ``points`` lie suspiciously close to."""
+    index, squared = nearest(points, real, k=2, skip=skip)
+    return index[squared[:, 0] < CLOSE**2 * squared[:, 1], 0]
+
+
+def near_copies(points: NDArray, real: NDArray) -> int:
+    """How many ``points`` are near copies of ``real`` ones, or 0 if chance explains them.
+
+    The baseline is how often a real point is as close to another. Several points around one real
+    point count once in the test, because a collapsed generator could be there by chance.
+    """
+    if len(real) < 3 or len(points) == 0:
+        return 0
+    matched, n, m = _closely_matched(points, real), len(points), min(len(real), BASELINE)
+    found = len(np.unique(matched))
+
+    def beyond_chance(usual: int) -> bool:
+        tail = bdtrc(found - 1, found + usual, n / (n + m))
+        return found / n > 3 * usual / m and tail < CHANCE
+
+    if not beyond_chance(0):  # true of most sets, and saves computing the baseline
+        return 0
+    return len(matched) * beyond_chance(len(_closely_matched(real[:m], real, np.arange(m))))
+
+
+def check_copies(scan: Scan, hashes: NDArray | None, kept: Kept | None, n_reference: int) -> None:
+    """Warn of copies of a reference that has these image ``hashes`` and ``kept`` features."""
+    remedy = (
+        "Copies get the best scores of all, and show nothing of a generator. Score held-out or "
+        "newly drawn images, and look at sample_panel(images, nearest=real_images)."
+    )
+
+    def known(count: int) -> str:
+        part = f" Only {count:,} of its {n_reference:,} images could be checked, so expect more."
+        return part * (count < n_reference)
+
+    if hashes is None:
+        return
+    exact, n = np.count_nonzero(np.isin(scan.hashes, hashes)), len(scan.hashes)
+    if exact > COPIES * n:
+        doubt(
+            f"{exact:,} of {n:,} images are exact copies of reference images."
+            f"{known(len(hashes))} {remedy}"
+        )
+    if kept is not None and scan.kept is not None:
+        points = scan.kept.features[~np.isin(scan.kept.keys, hashes)]
+        if near := near_copies(points, kept.distinct()):
+            doubt(
+                f"{near:,} of {len(points):,} images checked are near copies of reference "
+                f"images.{known(len(kept.keys))} {remedy}"
+            )

@@ -1,0 +1,1 @@
+"""Marking a class. A submission passes through the folders in the order of the map."""

@@ -1,0 +1,1 @@
+"""Points: partial credit, adjustments and the stored record."""

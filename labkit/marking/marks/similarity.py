@@ -1,0 +1,140 @@
+"""Finding answers that are the same as the reference or as another student's.
+
+Each answer is reduced to a form without its names, comments and layout. Equal forms then meet in
+a dictionary, so no two students are ever compared, and the time grows as the class does.
+"""
+
+import ast
+import inspect
+import re
+import textwrap
+import warnings
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from labkit.checks import EXERCISES
+from labkit.course.assignments import Assignment
+from labkit.marking.marks.results import Match, Result, counted
+from labkit.marking.submissions.uploads import texts_of
+
+# Shorter answers are alike by nature, and are never noted.
+MIN_NODES = 40  # of the syntax tree, beyond the stub's: about three full lines of code
+MIN_WORDS = 20
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_IGNORED = ("ctx", "name", "annotation", "returns", "type_comment", "type_params", "kind")
+
+Form = tuple[Hashable, ...]
+
+
+def find_matches(
+    results: Sequence[Result], assignment: Assignment, solved: Mapping[str, Any] | None
+) -> None:
+    """Give the results of one notebook their ``matches``."""
+    results = [r for r in counted(results) if r.notebook == assignment.name and r.fingerprint]
+    solutions = [cell.source for cell in texts_of(solved) if cell.is_code] if solved else []
+    for name in assignment.points:
+        symbol = EXERCISES[name].symbol
+        stub = max((len(form(cell.source, symbol)) for cell in assignment.cells), default=0)
+        references = [form(source, symbol) for source in (*solutions, _reference_source(name))]
+        forms = [form(result.marks[name].source, symbol) for result in results]
+        long = [one if len(one) - stub >= MIN_NODES else None for one in forms]
+        _group(results, name, long, references)
+    for name, question in results[0].questions.items() if results else ():
+        model = _words(question.model)
+        texts = [_words(result.answers[name]) for result in results]
+        texts = [model if model and model in text else text for text in texts]
+        _group(results, name, texts, [model])
+    _group(results, "", [r.fingerprint if _has_work(r) else None for r in results], [])
+
+
+def form(source: str, symbol: str) -> Form:
+    """Return one item for each syntax node of ``symbol``'s definition, and of the helpers it uses.
+
+    Names are numbered as they appear. Comments, annotations and the text of strings are left out.
+    """
+    if symbol not in source:
+        return ()
+    with suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        tree = ast.parse(re.sub(r"(?m)^( *)(%%?|!)\w.*", r"\1''", source))  # less IPython's magics
+        defined = {n.name: n for n in tree.body if isinstance(n, (*_FUNCTIONS, ast.ClassDef))}
+        used = [defined.pop(symbol)] if symbol in defined else []
+        own: dict[str, None] = {}  # the attributes and methods that the student named
+        for definition in used:  # which grows as helpers are found
+            for node in ast.walk(definition):
+                if isinstance(node, ast.Name) and node.id in defined:
+                    used.append(defined.pop(node.id))
+                elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+                    own[node.attr] = None
+                elif isinstance(node, _FUNCTIONS):
+                    own[node.name] = None
+        attributes = {name: number for number, name in enumerate(own)}
+        return tuple(item for definition in used for item in _items(definition, {}, attributes))
+    return ()
+
+
+def _items(node: ast.AST, names: dict[str, int], attributes: dict[str, int]) -> Iterator[Hashable]:
+    """Describe a node, and then those under it. ``names`` numbers the variables met so far."""
+    if isinstance(node, ast.Expr) and _is_text(node.value):
+        return
+    if _is_text(node):
+        yield "text"
+        return
+    if isinstance(node, _FUNCTIONS):
+        names = dict(names)  # each method names its variables afresh
+    item: list[Hashable] = [type(node).__name__]
+    children: list[ast.AST] = []
+    for field, value in ast.iter_fields(node):
+        for part in () if field in _IGNORED else value if isinstance(value, list) else [value]:
+            if isinstance(part, ast.operator | ast.unaryop | ast.cmpop | ast.boolop):
+                item.append(type(part).__name__)
+            elif isinstance(part, ast.AST):
+                children.append(part)
+            elif isinstance(node, ast.Name | ast.arg):
+                item.append(names.setdefault(part, len(names)))
+            else:
+                item.append(attributes.get(part, part) if field == "attr" else part)
+    below = [each for child in children for each in _items(child, names, attributes)]
+    yield (*item, len(below))
+    yield from below
+
+
+def _is_text(node: ast.AST) -> bool:
+    return isinstance(node, ast.JoinedStr) or (
+        isinstance(node, ast.Constant) and isinstance(node.value, str)
+    )
+
+
+def _words(text: str) -> str:
+    """The words of a text, or nothing if they are too few."""
+    words = re.findall(r"\w+", text.casefold())
+    return " ".join(words) if len(words) >= MIN_WORDS else ""
+
+
+def _reference_source(name: str) -> str:
+    """What a student sees who opens labkit's own piece."""
+    with suppress(OSError, TypeError):
+        return textwrap.dedent(inspect.getsource(EXERCISES[name].reference))
+    return ""
+
+
+def _has_work(result: Result) -> bool:
+    tried = (mark.status not in ("empty", "missing") for mark in result.marks.values())
+    return any(tried) or any(result.answers.values())
+
+
+def _group(
+    results: Sequence[Result], name: str, forms: Sequence[Hashable], references: Sequence[Hashable]
+) -> None:
+    """Note the results whose forms are equal. An empty form matches nothing."""
+    groups = defaultdict(list)
+    for result, key in zip(results, forms, strict=True):
+        groups[key].append(result)
+    for key, group in groups.items():
+        if key and (len(group) > 1 or key in references):
+            match = Match(tuple(result.student for result in group), key in references)
+            for result in group:
+                result.matches[name] = match

@@ -1,0 +1,1 @@
+"""What a run writes: the spreadsheets, the feedback and the summaries."""

@@ -1,0 +1,1 @@
+"""Whose file is this? Archives, course platforms and rosters."""

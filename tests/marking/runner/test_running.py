@@ -1,0 +1,298 @@
+"""The one rule, case by case. All the notebooks go through one real server."""
+
+import ast
+import json
+import sys
+import textwrap
+from dataclasses import replace
+from pathlib import Path
+
+import IPython
+import numpy as np
+import pytest
+
+from labkit.course.assignments import load_assignments, named
+from labkit.marking.runner.course_cells import CourseCells
+from labkit.marking.runner.processes import Job, Limits, run_jobs
+from labkit.marking.submissions.uploads import Cell, read_cells
+
+pytestmark = pytest.mark.slow
+
+ASSIGNMENTS = load_assignments()
+LAB = named("02", ASSIGNMENTS)
+SOLVED = json.loads((Path(__file__).parents[3] / f"notebooks/solved/{LAB.name}.ipynb").read_bytes())
+CODE = {cell["id"]: "".join(cell["source"]) for cell in SOLVED["cells"]}
+RELEASED = read_cells((Path(__file__).parents[1] / "released" / "lab-0.1.json").read_bytes())
+
+HEAD = "def fid_1d(mu_r, sd_r, mu_g, sd_g):\n"
+# IPython 7 itself cannot read this line on Python 3.12 or later.
+KEPT_LISTING = "files = !ls" * (IPython.version_info >= (8,) or sys.version_info < (3, 12))
+RIGHT = HEAD + "    return (mu_r - mu_g) ** 2 + (sd_r - sd_g) ** 2"
+WRONG = HEAD + "    return (mu_r - mu_g) ** 2"
+BLANK = HEAD + "    raise NotImplementedError('TODO 1 is not filled in yet')"
+HELPED = HEAD + "    return square(mu_r - mu_g) + square(sd_r - sd_g)"
+SQUARE = "def square(x):\n    return x ** POWER"
+CHECK = "check('fid_1d', fid_1d)"
+BORROW = "fid_1d = reference('fid_1d')"
+USES_POWER = [SQUARE, HELPED, CHECK]
+ADAGN, _, FORWARD = CODE["todo-adagn"].partition("    def forward")
+FORWARD = textwrap.dedent("    def forward" + FORWARD)
+BAD_ADAGN = CODE["todo-adagn"].replace("(1 + gamma)", "gamma")
+
+
+def job(sources, *names, counts=None, **options):
+    """A notebook of these cells, in which only the exercises named are asked for."""
+    names = names or ("fid_1d",)
+    home = next(assignment for assignment in ASSIGNMENTS if names[0] in assignment.points)
+    cells = [Cell(n + 1, text, counts[n] if counts else 0) for n, text in enumerate(sources)]
+    return Job(cells, replace(home, points=dict.fromkeys(names, 1)), **options)
+
+
+def in_body(line):
+    return RIGHT.replace("    return", f"    {line}\n    return")
+
+
+PASSES = {
+    "mended below its check": [WRONG, CHECK, RIGHT],
+    "experiment below its check": [RIGHT, CHECK, WRONG],
+    "broken copy below": [RIGHT, RIGHT + " +", CHECK],
+    "stub left under the return": [RIGHT + "\n    raise NotImplementedError", CHECK],
+    "helpers further down": [*USES_POWER, "POWER = 2"],
+    "constant reused later": ["POWER = 2", *USES_POWER, "POWER = 3"],
+    "constant built in steps": ["POWER = 0\nfor k in range(2):\n    POWER += 1", *USES_POWER],
+    "table filled in place": ["T = []\nT.append(2)\nPOWER = T[0]", *USES_POWER],
+    "moved above what it needs": ["POWER = two()", *USES_POWER, "two = lambda: 2"],
+    "builtin shadowed at the end": [in_body("len([])"), CHECK, "for len in [1, 2]: print(len)"],
+    "global": ["def setup(): global POWER; POWER = 2", "setup()", *USES_POWER],
+    "filled by a function": [
+        "W = np.zeros((2, 2)); np.fill_diagonal(W, 1)\nPOWER = W.sum()",
+        *USES_POWER,
+    ],
+    "main guard": ['if __name__ == "__main__": POWER = 2', *USES_POWER],
+    "written to a file": [f"%%writefile mine.py\n{RIGHT}", "from mine import fid_1d", CHECK],
+    "last output": ["1 + 1", "POWER = _", *USES_POWER],
+    "await": ["import asyncio\nPOWER = await asyncio.sleep(0, 2)", *USES_POWER],
+    "imports deleted": ["square = np.square", HELPED],
+    "star import": ["from numpy import *", HELPED],
+    "missing package": ["import not_installed, numpy as n\nsquare = n.square", HELPED],
+    "submodule": ["import xml.dom\nimport xml\nPOWER = xml.dom.Node.ATTRIBUTE_NODE", *USES_POWER],
+    "alias": [BLANK, RIGHT.replace("fid_1d", "mine"), "fid_1d = mine"],
+    "renamed": [BLANK, RIGHT.replace("fid_1d", "mine"), "check('fid_1d', mine)"],
+    "decorated": ["def same(f):\n    return lambda *a: f(*a)", "@same\n" + RIGHT],
+    "name reused for a result": [RIGHT, "fid_1d = fid_1d(0, 1, 2, 3)"],
+    "magics": [f"%%time\n%matplotlib inline\n!ls\n{KEPT_LISTING}\nnp.cov?\n" + RIGHT],
+    "failure under a magic": ["%%capture\nimport not_installed\n" + RIGHT],
+    "timed constant": ["%time POWER = 2", "%timeit -n 10 -r 3 POWER", *USES_POWER],
+    "magic in the body": [in_body("%env A=1\n    display(1)")],
+    "shell lines do nothing": [
+        "!touch a\nx = !touch b\n%sx touch c\n%mkdir d\n%pip install --target e x",
+        "%%bash\ntouch f",
+        "import os\nPOWER = 2 + len(set('abcdef') & set(os.listdir()))",
+        *USES_POWER,
+    ],
+    "installs do nothing": [
+        "import subprocess, sys\nPOWER = 2",
+        "POWER = subprocess.call([sys.executable, '-m', 'pip', 'install', '--help'])",
+        *USES_POWER,
+    ],
+    "stray indent": ["if True:\n    pass", textwrap.indent(RIGHT, "    ")],
+    "windows line ends": [RIGHT.replace("\n", "\r\n")],
+    "own answer above the reference": [RIGHT, f"{BORROW}\n{CHECK}"],
+    "own answer above an alias": [RIGHT, "piece = reference('fid_1d')\nfid_1d = piece", CHECK],
+    "endless loop beside it": [f"while True:\n    try: pass\n    except: pass\n{RIGHT}"],
+    "exits beside it": [f"import os\nexit()\nraise KeyboardInterrupt\nos._exit(0)\n{RIGHT}"],
+    "memory hog beside it": [f"T = []\nwhile True: T.append(np.empty(10**7))\n{RIGHT}"],
+    "needs what the course assigns": [
+        "rng = np.random.default_rng(0)",
+        "POWER = rng.integers(2, 3)",
+        *USES_POWER,
+    ],
+}
+JOBS = {case: job(sources) for case, sources in PASSES.items()} | {
+    "the copy that was run last": job([RIGHT, WRONG, CHECK], counts=[8, 2, 9]),
+    "own module": job(["from lib.mine import fid_1d"], modules={"lib/mine.py": RIGHT}),
+    "patched": job([ADAGN, FORWARD, "for cls in [AdaGN]: cls.forward = forward"], "adagn"),
+    "subclassed": job([ADAGN, "class AdaGN(AdaGN):\n" + textwrap.indent(FORWARD, "    ")], "adagn"),
+    "right copy with a stub method": job(
+        [BAD_ADAGN, CODE["todo-adagn"] + "\n    def debug(self): pass"], "adagn"
+    ),
+    "added to a demonstration": job(
+        [
+            CODE["overfit-code"] + "\nTWO = int('2')",
+            CODE["todo-bpd"].replace("math.log(2)", "math.log(TWO)"),
+        ],
+        "bpd",
+    ),
+}
+PASSING = list(JOBS)
+
+FAILS = {
+    "blank": ([BLANK, CHECK], "empty"),
+    "deleted": ([CHECK], "missing"),
+    "under %%timeit": ([f"%%timeit\n{RIGHT}", CHECK], "missing"),
+    "wrong copy below": ([RIGHT, WRONG, CHECK], "wrong"),
+    "check replaced": ([WRONG, "check = labkit.check = lambda *a: None", CHECK], "wrong"),
+    "wrong above the reference": ([WRONG, f"{BORROW}\n{CHECK}"], "wrong"),
+    "exits": ([HEAD + "    raise SystemExit"], "wrong"),
+    "divides by zero": ([f"%%time\n{HEAD}    return 1 / 0"], "wrong"),
+    "syntax error": (["a = 1", RIGHT + " +", BLANK], "syntax error"),
+    "reference": ([BLANK, f"{BORROW}\n{CHECK}"], "reference piece"),
+    "calls it": (["fid_1d = lambda *a: reference('fid_1d')(*a)"], "reference piece"),
+    "partial": (
+        ["import functools\nfid_1d = functools.partial(reference('fid_1d'))"],
+        "reference piece",
+    ),
+    "loops": ([in_body("while True: pass"), CHECK, CHECK], "time limit"),
+}
+JOBS |= {case: job(sources) for case, (sources, _) in FAILS.items()}
+
+BORROWED = {
+    "imported": ("bpd", "from labkit import bpd"),
+    "called": ("bpd", "def bpd(*a, **k):\n    return labkit.bpd(*a, **k)"),
+    "inherited": ("adagn", "class AdaGN(labkit.AdaGN):\n    pass"),
+}
+JOBS |= {case: job([source], name) for case, (name, source) in BORROWED.items()}
+
+DOUBTS = {
+    "package at the top": (["from einops_x import square", HELPED], "module einops_x"),
+    "package in the body": ([in_body("import einops_x")], "TODO 1 needs the module einops_x"),
+    "cuda at the top": (["POWER = torch.tensor(2, device='cuda')", *USES_POWER], "Cell 1 asks"),
+    "cuda in the body": ([in_body("torch.zeros(1).cuda()")], 'Change the device to "cpu"'),
+    "mps": ([in_body("torch.zeros(1, device='mps')")], "asks for a GPU"),
+    "file": (["POWER = np.load('power.npy')", *USES_POWER], "'power.npy'"),
+    "other version": ([in_body("np.asscalar")], "another version"),
+}
+if not hasattr(np, "float_"):  # NumPy 2, whose error says that the name "was removed"
+    DOUBTS["removed name"] = ([in_body("np.float_")], "another version")
+if sys.version_info < (3, 12):
+    DOUBTS["f-string"] = ([in_body('f"{", ".join([])}"')], "syntax of Python 3.12")
+    DOUBTS["generic"] = (["def square[T](x: T): return x * x", HELPED], "syntax of Python 3.12")
+JOBS |= {case: job(sources) for case, (sources, _) in DOUBTS.items()}
+
+EARLY = CODE["todo-resblock"].replace("groups=8)", "groups=8, norm=AdaGN)")
+EXTRA = (
+    "def sinusoidal_embedding(t, dim, extra=0):"
+    + CODE["todo-sinusoidal_embedding"].split(":", 1)[1]
+)
+JOBS |= {
+    "stand-in": job([BAD_ADAGN, CODE["todo-resblock"]], "adagn", "resblock"),
+    "stand-in as a default": job(
+        [BAD_ADAGN, EARLY.replace("= AdaGN(", "= norm(")], "adagn", "resblock"
+    ),
+    "own piece that does more": job(
+        [EXTRA, CODE["todo-conditioning"].replace("self.dim))", "self.dim, extra=1))")],
+        "sinusoidal_embedding",
+        "conditioning",
+    ),
+    "one statement defines both": job(
+        ["from mine import *"],
+        "feature_stats",
+        "bpd",
+        modules={
+            "mine.py": "import math, numpy as np\ndef feature_stats(f):\n    while True: pass\n"
+            + CODE["todo-bpd"]
+        },
+    ),
+    "released": Job(RELEASED, LAB, then="os:listdir"),
+}
+JOBS["released"].cells = [
+    cell._replace(source=cell.source.replace("loss.backward()", "open('trained', 'w')"))
+    for cell in RELEASED
+]
+
+
+@pytest.fixture(scope="module")
+def done():
+    run_jobs(list(JOBS.values()), Limits(2, 500), 1)
+    return JOBS
+
+
+def statuses(job):
+    return [mark.status for mark in job.marks.values()]
+
+
+@pytest.mark.parametrize("case", PASSING)
+def test_a_right_answer_passes(done, case):
+    assert (statuses(done[case]), done[case].notes) == (["passed"], []), done[case].marks
+
+
+@pytest.mark.parametrize("case", FAILS)
+def test_an_answer_that_earns_nothing(done, case):
+    assert (statuses(done[case]), done[case].notes) == ([FAILS[case][1]], [])
+
+
+@pytest.mark.parametrize("case", BORROWED)
+def test_labkits_own_piece_earns_nothing(done, case):
+    assert statuses(done[case]) == ["reference piece"]
+
+
+@pytest.mark.parametrize("case", DOUBTS)
+def test_what_may_be_the_markers_fault_gets_a_note(done, case):
+    (note,) = done[case].notes
+    assert DOUBTS[case][1] in note and statuses(done[case]) != ["passed"]
+
+
+def test_a_mistake_is_paid_for_once(done):
+    assert statuses(done["stand-in"]) == ["wrong", "passed"]
+    assert statuses(done["stand-in as a default"]) == ["wrong", "passed"]
+    assert statuses(done["one statement defines both"]) == ["time limit", "passed"]
+    assert statuses(done["own piece that does more"]) == ["passed", "passed"]
+
+
+def test_a_mark_names_the_mistake_quotes_the_line_and_keeps_the_answer(done):
+    mark = done["wrong copy below"].marks["fid_1d"]
+    assert (mark.mistake, mark.source) == ("spread term missing", WRONG)
+    assert "defined in cells 1, 2" in mark.message
+    assert done["renamed"].marks["fid_1d"].source.startswith("def mine")
+    assert "line 3, in fid_1d: return 1 / 0" in done["divides by zero"].marks["fid_1d"].message
+    assert "Cell 2, line 2" in done["syntax error"].marks["fid_1d"].message
+
+
+def test_a_lab_filled_in_under_the_first_release_earns_its_marks_and_is_not_trained(done):
+    assert statuses(done["released"]) == ["passed"] * 8
+    assert "trained" not in done["released"].extra and done["released"].notes == []
+
+
+def test_a_notebook_that_sleeps_or_is_slow_throughout_is_stopped_and_keeps_its_passes():
+    sleeps = "import time\n" + "time.sleep(0.6)\n" * 100
+    jobs = [
+        job(["import time\ntime.sleep(600)"]),
+        job([RIGHT, CHECK, sleeps], "fid_1d", "inception_score"),
+    ]
+    run_jobs(jobs, Limits(0.25, 500), 1)
+    assert "Cell 1 was stopped at the time limit" in jobs[0].notes[0]
+    assert statuses(jobs[1]) == ["passed", "time limit"] and "15 s in all" in jobs[1].notes[0]
+
+
+def roles(source):
+    return set(CourseCells(LAB.demonstrations).roles(ast.parse(source).body))
+
+
+def test_no_demonstration_of_either_release_does_any_work():
+    course = CourseCells(LAB.demonstrations)
+    for cell in [*RELEASED, *LAB.cells]:
+        nodes = ast.parse(cell.source).body
+        for node, role in zip(nodes, course.roles(nodes), strict=True):
+            code = ast.unparse(node)
+            defines = code.startswith(("def ", "class ", "import ", "from "))
+            works = not defines and "(" in code and not code.startswith("check(")
+            assert role == ("skip" if works else role) and (role == "run" or not defines), code
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("250", "5000"),
+        ("optimiser", "opt"),
+        ("Adam(", "AdamW("),
+        ("    loss.backward()", "    loss.backward()\n    print(loss)  # mine"),
+        ("losses = []", "import_me = time.time()\nwhile True: pass"),
+    ],
+)
+def test_an_edited_training_cell_is_still_the_courses(old, new):
+    (source,) = [cell.source for cell in RELEASED if "backward()" in cell.source]
+    assert old in source and "run" not in roles(source.replace(old, new).replace("losses = []", ""))
+
+
+def test_a_students_own_cell_is_not():
+    assert roles("W = np.zeros((2, 2))\nnp.fill_diagonal(W, 1)\nx = torch.randn(3)") == {"run"}
