@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from labkit.checks.compare import FormulaCheck
 from labkit.checks.exercise import Case, Mistake
 from labkit.checks.functions import function_exercise
-from labkit.models.flow import flow_loss
+from labkit.models.flow_matching import flow_loss
 
 
 class Field(nn.Module):
