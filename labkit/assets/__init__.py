@@ -2,7 +2,6 @@
 
 from labkit.assets.digits import load_mnist
 from labkit.assets.store import DamagedAsset, load_weights, manifest, save_weights
-from labkit.nets import DigitClassifier as DigitClassifier  # where labkit 0.1 had it
 
 __all__ = [
     "DamagedAsset",

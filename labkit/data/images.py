@@ -34,7 +34,7 @@ def _axes(value: Any) -> int:
     return 3 if isinstance(value, Image.Image) else getattr(value, "ndim", 0)
 
 
-def _is_labelled(item: Any) -> bool:
+def is_labelled(item: Any) -> bool:
     """Whether ``item`` is ``(images, labels)``, as from a DataLoader or ``load_mnist``."""
     if not isinstance(item, tuple | list) or len(item) < 2 or _axes(item[0]) < 2:
         return False
@@ -102,7 +102,7 @@ class ImageSet:
             images = [item for x in images for item in (find(x) if is_collection(x) else [x])]
         elif isinstance(images, HoldsImages):
             images = images.images
-        if _is_labelled(images):
+        if is_labelled(images):
             images = images[0]
         self.count: int | None = None
         if isinstance(images, _ARRAYS):
@@ -155,7 +155,7 @@ class ImageSet:
                 yield from self._pixels(_channels_first(chunk))
 
     def _read(self, item: Any) -> Iterator[Pixels]:
-        if _is_labelled(item) or (isinstance(item, tuple | list) and len(item) == 1):
+        if is_labelled(item) or (isinstance(item, tuple | list) and len(item) == 1):
             item = item[0]
         if isinstance(item, _PATHS) and is_collection(item):
             for part in find(item):

@@ -1,6 +1,5 @@
 """Generative models built on the networks, and the training of everything that is pinned."""
 
-from labkit.models import flow_matching as flow  # noqa: F401 (its name in labkit 0.1)
 from labkit.models.digit_flows import DigitFlow
 from labkit.models.flow_matching import flow_loss, sample, trajectory
 from labkit.models.flow_training import train_flow

@@ -18,7 +18,6 @@ from torch import Tensor, nn
 
 from labkit.models.saving import CHECKPOINT_FORMAT as FORMAT
 from labkit.models.saving import Tensors, Unusable, check_fits, check_writable, read, under, write
-from labkit.nets.module_tools import fingerprint as fingerprint
 
 TOLERANCE = 1e-3  # how far another device's rounding may move the probe
 

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from labkit.bars import progress_bar
-from labkit.data.images import Images, ImageSet
+from labkit.data.images import Images
+from labkit.data.pairs import read_pairs
 from labkit.data.pixels import ValueRange
 from labkit.models.calling import (
     as_labels,
@@ -44,26 +45,22 @@ def _rate(progress: float) -> float:
     return min(progress / 0.03, 1, (1 - progress) / 0.7)
 
 
-def _pixels(images: Images, value_range: ValueRange) -> Tensor:
-    """``images`` as uint8 ``(N, C, H, W)``, read and checked as the harness does."""
+def _read(
+    net: nn.Module, images: Images, labels: Tensor | None, value_range: ValueRange
+) -> tuple[Tensor, Tensor | None]:
+    """``images`` as uint8 ``(N, C, H, W)``, read and checked as the harness does, and labels."""
+    labels = None if labels is None else as_labels(labels)
     ready = isinstance(images, Tensor) and images.dtype == torch.uint8 and images.ndim == 4
-    if not ready or images.shape[3] in (1, 3) or images.shape[3] == 4 < images.shape[1]:
-        # The channels may come last.
-        batches = list(ImageSet(images, value_range).batches())
-        if len(shapes := {batch.shape[1:] for batch in batches}) > 1:
-            raise ValueError(
-                f"The images differ in shape, as {shapes.pop()} and {shapes.pop()} do. "
-                "DataSet.load(path, size=…) resizes them."
-            )
-        images = torch.from_numpy(np.concatenate(batches or [np.empty(0, np.uint8)]))
-    if not len(images):
-        raise ValueError("There are no images to train on. Pass (N, C, H, W), with N > 0.")
+    channels_last = ready and (images.shape[3] in (1, 3) or images.shape[3] == 4 < images.shape[1])
+    if not ready or channels_last or not len(images):
+        conditional = getattr(net, "num_classes", None) is not None
+        images, labels = read_pairs(images, labels, value_range, need_labels=conditional)
     if images.max() <= 1:
         raise ValueError(
             "These 8-bit images hold only 0 and 1, so they are almost black. If 1 is meant as "
             "white, multiply by 255, or pass floats with value_range=(0, 1)."
         )
-    return images
+    return images, None if labels is None else as_labels(labels)
 
 
 def _classes(net: nn.Module, images: Tensor, labels: Tensor | None) -> int | None:
@@ -109,7 +106,8 @@ def train_flow(
         net: A module with ``forward(x, t)``, or with ``forward(x, t, y=None)`` to use labels.
         images: uint8 ``(N, C, H, W)``, or any form that :func:`ref_stats` takes. The network sees
             them in 8 bits, on [−1, 1].
-        labels: Class indices ``(N,)``, for a network that uses them.
+        labels: Class indices ``(N,)``, for a network that uses them. A ``DataLoader`` of
+            ``(images, labels)`` brings its own, which are used if the network has ``num_classes``.
         value_range: The values of black and white. It is required if the pixels are floats.
         steps: The number of updates, over which the learning rate rises and falls.
         batch_size: The number of images in each.
@@ -134,7 +132,7 @@ def train_flow(
     check_integers(0, seed=seed)
     if not 0 < lr < math.inf:
         raise ValueError(f"lr must be positive and finite; got {lr}.")
-    images, labels = _pixels(images, value_range), None if labels is None else as_labels(labels)
+    images, labels = _read(net, images, labels, value_range)
     classes, lr = _classes(net, images, labels), float(lr)
     like, updaters = next(net.parameters()), optimisers(net, lr)
 

@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 import safetensors.torch
 import torch
+from torch.utils.data import DataLoader, TensorDataset
 
 from labkit import DiT, UNet, pretrained, sample, train_flow
 from labkit.cli import main
@@ -34,6 +35,28 @@ def test_it_learns_which_image_goes_with_which_label():
     train(net, steps=80, batch_size=16)
     drawn = sample(net, 20, y=LABELS.repeat(10), shape=(1, 4, 4), guidance=1)
     assert drawn.view(10, 2, -1).mean((0, 2)).tolist() == pytest.approx([-0.69, 0.69], abs=0.15)
+
+
+@pytest.mark.parametrize("given", [True, False])
+@pytest.mark.parametrize("wrap", [lambda loader: loader, iter])
+def test_a_shuffling_loader_keeps_each_image_with_its_label(wrap, given):
+    def loss(net, x0, x1, t, y):
+        right.append(torch.equal(y, (x1.mean((1, 2, 3)) > 0).long()))
+        return flow_loss(net, x0, x1, t, y)
+
+    images, labels, right = IMAGES.repeat(20, 1, 1, 1), LABELS.repeat(20), []
+    loader = DataLoader(TensorDataset(images, labels), batch_size=7, shuffle=True)
+    given = labels if given else None
+    train(tiny(), images=wrap(loader), labels=given, steps=2, batch_size=32, loss=loss)
+    assert right == [True, True]
+
+
+def test_labels_that_cannot_follow_a_shuffle_are_refused():
+    for parts in [(IMAGES,), (IMAGES, LABELS * 0)]:
+        with pytest.raises(ValueError, match="may come in any order"):
+            train(tiny(), images=DataLoader(TensorDataset(*parts), shuffle=True))
+        in_order = DataLoader(TensorDataset(*parts))
+        assert train(tiny(), images=in_order, steps=2) == train(tiny(), steps=2)
 
 
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path):

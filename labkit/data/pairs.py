@@ -1,0 +1,60 @@
+"""Read a training set into memory, so that every image keeps its own label."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils import data
+
+from labkit.data.images import HoldsImages, Images, ImageSet, is_labelled
+from labkit.data.pixels import ValueRange
+
+
+def _in_fixed_order(images: Images) -> bool:
+    """Whether the images surely come in the order in which their owner sees them."""
+    if isinstance(images, data.DataLoader):
+        sampler = getattr(images.batch_sampler, "sampler", images.batch_sampler or images.sampler)
+        return isinstance(sampler, data.SequentialSampler)
+    indexed = hasattr(images, "__getitem__") and not isinstance(images, data.IterableDataset)
+    return indexed or isinstance(images, os.PathLike | HoldsImages)
+
+
+def _noting_labels(stream: Any, labels: list[Any]) -> Iterator[Any]:
+    for item in stream:
+        if is_labelled(item):
+            labels.append(item[1])
+        yield item
+
+
+def read_pairs(
+    images: Images, labels: Tensor | None, value_range: ValueRange, *, need_labels: bool
+) -> tuple[Tensor, Tensor | None]:
+    """Return uint8 images ``(N, C, H, W)``, and the label of each or None.
+
+    A stream such as a shuffling ``DataLoader`` has an order of its own, so only the labels in its
+    batches can be right. Those are also taken if ``need_labels`` and no ``labels`` are given.
+    """
+    fixed, carried = _in_fixed_order(images), list[Any]()
+    if not fixed or isinstance(images, data.DataLoader | data.Dataset):
+        images = _noting_labels(images, carried)
+    batches = list(ImageSet(images, value_range).batches())
+    if not batches:
+        raise ValueError("There are no images to train on. Pass (N, C, H, W), with N > 0.")
+    if len(shapes := {batch.shape[1:] for batch in batches}) > 1:
+        raise ValueError(
+            f"The images differ in shape, as {shapes.pop()} and {shapes.pop()} do. "
+            "DataSet.load(path, size=…) resizes them."
+        )
+    pixels = torch.from_numpy(np.concatenate(batches))
+    if (labels is None and not need_labels) or (labels is not None and fixed):
+        return pixels, labels
+    own = torch.cat([torch.as_tensor(y).cpu().reshape(-1) for y in carried]) if carried else None
+    if labels is None or (own is not None and sorted(own.tolist()) == sorted(labels.tolist())):
+        return pixels, own
+    raise ValueError(
+        "These images may come in any order, so they cannot be paired with the labels that you "
+        "passed. Let each batch be (images, labels) and leave labels out, or pass two tensors."
+    )
