@@ -19,7 +19,7 @@ from torch.nn.functional import pixel_shuffle, pixel_unshuffle
 
 from labkit import DiT, UNet, fid, load_mnist, ref_stats, sample, train_flow
 from labkit.models import thread_count
-from labkit.models.digit_unet import LAYOUT, class_accuracy
+from labkit.models.recipes.digit_unet import LAYOUT, class_accuracy
 from labkit.models.training import seeded
 
 

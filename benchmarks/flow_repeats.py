@@ -12,7 +12,7 @@ import torch
 
 import labkit
 from labkit.files import write_atomically
-from labkit.models.pixel_flows import STEPS, train_pixel_flow
+from labkit.models.recipes.pixel_flows import STEPS, train_pixel_flow
 
 # The offset of the seeds, where 0 means the pinned flows, and the target.
 REPEATS = [(0, "pixelflow-10"), (100, "pixelflow-target"), (200, "pixelflow-10")]

@@ -1,6 +1,6 @@
 """What ships inside the package: MNIST, the pinned weights, and their manifest."""
 
-from labkit.assets.digits import load_mnist
+from labkit.assets.mnist_digits import load_mnist
 from labkit.assets.store import DamagedAsset, load_weights, manifest, save_weights
 
 __all__ = [

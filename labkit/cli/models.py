@@ -17,7 +17,7 @@ def _sample(args: argparse.Namespace) -> None:
 
 
 def _ablate(args: argparse.Namespace) -> None:
-    from labkit.models.ablations import rebuild
+    from labkit.models.recipes.studies import rebuild
 
     path = args.out / f"{args.study}.json"
     args.out.mkdir(parents=True, exist_ok=True)  # fail now, not after the training

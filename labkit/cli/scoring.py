@@ -5,7 +5,7 @@ import zipfile
 from argparse import Namespace
 from pathlib import Path
 
-from labkit.data.arrays import holds_images
+from labkit.data.array_files import holds_images
 from labkit.data.pixels import ValueRange
 from labkit.data.set_warnings import collecting, plain_warnings
 from labkit.harness.networks import NAMED

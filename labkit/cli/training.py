@@ -15,7 +15,7 @@ from labkit.data.set_warnings import plain_warnings
 from labkit.data.writing import check_destination, write_images
 from labkit.metrics.arrays import check_count
 from labkit.models.flow_matching import sample
-from labkit.models.pinned import RECIPES, pretrained, recipe
+from labkit.models.recipes.pinned import RECIPES, pretrained, recipe
 from labkit.models.saving import check_writable, load
 from labkit.nets import DigitClassifier
 from labkit.nets.module_tools import check_device

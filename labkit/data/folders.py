@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from labkit.data.arrays import IDX_NAME, Stored, arrays_in, images_in, is_array_file
+from labkit.data.array_files import IDX_NAME, Stored, arrays_in, images_in, is_array_file
 from labkit.data.disk import IMAGE_SUFFIXES, Zipped, naming
 from labkit.data.set_warnings import collecting, doubt
 

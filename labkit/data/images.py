@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from labkit.assets import load_mnist
-from labkit.data.arrays import Stored, to_numpy
+from labkit.data.array_files import Stored, to_numpy
 from labkit.data.disk import MAX_PIXELS, Zipped, decode, naming, open_image
 from labkit.data.folders import find, is_collection
 from labkit.data.pixels import Pixels, Quantiser, ValueRange

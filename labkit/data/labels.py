@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path, PurePath
 
-from labkit.data.arrays import IDX_NAME, Stored, arrays_in, is_array_file
+from labkit.data.array_files import IDX_NAME, Stored, arrays_in, is_array_file
 from labkit.data.disk import Zipped, naming
 from labkit.data.folders import Item, find, is_test_split, walk
 from labkit.data.images import size_of

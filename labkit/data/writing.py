@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from labkit.data.arrays import is_array_file
+from labkit.data.array_files import is_array_file
 from labkit.data.disk import IMAGE_SUFFIXES
 from labkit.data.pixels import Pixels
 from labkit.files import write_atomically

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from labkit.data.arrays import open_numpy
+from labkit.data.array_files import open_numpy
 from labkit.data.images import Images
 from labkit.data.pixels import ValueRange
 from labkit.data.set_warnings import collecting, doubt

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
-from labkit.assets.digits import check_digits
+from labkit.assets.mnist_digits import check_digits
 from labkit.data import DataSet
 from labkit.models.training import Trained, fit, generator, seeded
 

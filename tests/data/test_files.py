@@ -13,8 +13,8 @@ from PIL import Image
 
 from labkit import RefStats, load_mnist
 from labkit.assets.store import PACKAGED
-from labkit.data import arrays
-from labkit.data.arrays import read_array
+from labkit.data import array_files
+from labkit.data.array_files import read_array
 from labkit.data.images import ImageSet
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -47,13 +47,13 @@ WRITERS = {
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_an_array_file_equals_the_tensor(name, digits, tmp_path, monkeypatch):
-    monkeypatch.setattr(arrays, "VALUES", 76 * 784)  # the last 3 could pass for one colour image
+    monkeypatch.setattr(array_files, "VALUES", 76 * 784)  # the last 3 look like one RGB image
     WRITERS[name](tmp_path / name, digits)
     np.testing.assert_array_equal(read(tmp_path / name, (0, 1)), digits)
 
 
 def test_a_file_from_before_torch_1_6_is_read_if_torch_can(digits, tmp_path, monkeypatch):
-    monkeypatch.setattr(arrays, "VALUES", 76 * 784)  # read it in two parts
+    monkeypatch.setattr(array_files, "VALUES", 76 * 784)  # read it in two parts
     torch.save(digits.clone(), path := tmp_path / "old.pt", _use_new_zipfile_serialization=False)
     try:
         torch.load(path, weights_only=True)
@@ -139,7 +139,7 @@ def test_files_that_hold_something_else_are_explained(digits, tmp_path, write_id
 
 
 def test_a_large_batch_is_streamed_and_its_statistics_read_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(arrays, "MAX_NPZ_BYTES", 2**20)
+    monkeypatch.setattr(array_files, "MAX_NPZ_BYTES", 2**20)
     guided_diffusion(path := tmp_path / "batch.npz", np.zeros((4000, 3, 64, 64), np.uint8))
     tracemalloc.start()
     count = sum(map(len, ImageSet(path, None).batches()))

@@ -5,7 +5,7 @@ import torch
 
 from labkit import load_mnist, pretrained, reverse_kl
 from labkit.assets import manifest, save_weights
-from labkit.models.pinned import recipe
+from labkit.models.recipes.pinned import recipe
 
 DIGITS = {f"tarflow-{k}": k for k in range(1, 11)} | {"tarflow-target": 10}
 

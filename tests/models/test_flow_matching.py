@@ -7,7 +7,7 @@ from torch import nn
 
 from labkit import DiT, UNet, fid, load_mnist, pretrained, ref_stats, sample, trajectory
 from labkit.models import flow_loss
-from labkit.models.digit_unet import class_accuracy
+from labkit.models.recipes.digit_unet import class_accuracy
 
 
 class Gaussian(nn.Module):

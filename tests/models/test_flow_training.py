@@ -13,7 +13,7 @@ from labkit.models import flow_loss
 from labkit.models.checkpoint import Checkpoint
 from labkit.models.flow_training import draw_times
 from labkit.models.muon import orthogonalised
-from labkit.models.pinned import RECIPES
+from labkit.models.recipes.pinned import RECIPES
 from labkit.models.training import seeded
 
 LABELS = torch.tensor([0, 1])

@@ -9,7 +9,7 @@ from torch import nn
 
 from labkit import DiT, UNet, train_flow
 from labkit.data import DataSet
-from labkit.models import classifier
+from labkit.models.recipes import digit_classifier as classifier
 
 COLOUR = torch.arange(1920).to(torch.uint8).view(10, 8, 8, 3).permute(0, 3, 1, 2)
 TRAININGS = {

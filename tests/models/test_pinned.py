@@ -8,7 +8,7 @@ import torch
 from labkit import load_mnist, pretrained
 from labkit.assets import manifest
 from labkit.cli import main
-from labkit.models.pinned import RECIPES
+from labkit.models.recipes.pinned import RECIPES
 
 
 def test_every_weights_file_has_a_recipe():

@@ -9,9 +9,9 @@ from torch.autograd.functional import jacobian
 
 from labkit import fid, load_mnist, pretrained, ref_stats
 from labkit.assets import save_weights
-from labkit.models import pixel_flows
 from labkit.models.autoregressive import MixtureBlock
-from labkit.models.pinned import recipe
+from labkit.models.recipes import pixel_flows
+from labkit.models.recipes.pinned import recipe
 from labkit.models.training import seeded
 
 

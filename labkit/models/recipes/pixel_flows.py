@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import pixel_shuffle, pixel_unshuffle
 
 from labkit.assets import load_mnist
-from labkit.assets.digits import check_digits
+from labkit.assets.mnist_digits import check_digits
 from labkit.metrics import bpd
 from labkit.models.autoregressive import LOG_ROOT_2PI, MixtureBlock
 from labkit.models.flow_training import train_flow

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from labkit.assets import load_mnist
-from labkit.assets.digits import check_digits
+from labkit.assets.mnist_digits import check_digits
 from labkit.models.tarflow import TarFlow
 from labkit.models.training import Trained, fit, seeded
 

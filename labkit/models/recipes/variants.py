@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from labkit.models.digit_unet import LAYOUT
+from labkit.models.recipes.digit_unet import LAYOUT
 from labkit.nets import Conditioning, DiT, DiTBlock, ResBlock, UNet
 from labkit.nets.adagn import modulate
 

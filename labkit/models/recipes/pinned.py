@@ -9,10 +9,10 @@ from torch import nn
 
 from labkit.assets import load_weights
 from labkit.assets.store import PACKAGED
-from labkit.models.classifier import train_classifier
-from labkit.models.digit_flows import DigitFlow, train_digit_flow
-from labkit.models.digit_unet import GuidedDiT, GuidedUNet, train_unet
-from labkit.models.pixel_flows import EightBitFlow, PixelFlow, train_pixel_flow
+from labkit.models.recipes.digit_classifier import train_classifier
+from labkit.models.recipes.digit_flows import DigitFlow, train_digit_flow
+from labkit.models.recipes.digit_unet import GuidedDiT, GuidedUNet, train_unet
+from labkit.models.recipes.pixel_flows import EightBitFlow, PixelFlow, train_pixel_flow
 from labkit.models.training import Trained
 from labkit.models.vae import VAE, train_vae
 from labkit.nets import DigitClassifier
