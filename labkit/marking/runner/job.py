@@ -13,8 +13,8 @@ from labkit.marking.submissions.uploads import Cell
 class Limits:
     """Seconds of CPU for one statement or check, and megabytes beyond what labkit itself takes."""
 
-    seconds: float
-    memory_mb: int
+    seconds: float = 10.0
+    memory_mb: int = 2000
 
 
 @dataclass

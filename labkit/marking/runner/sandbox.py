@@ -40,6 +40,15 @@ def why_not_isolated() -> str | None:
     return _try(program) if program else "bubblewrap (bwrap) is not on the PATH"
 
 
+def isolation(trusted: bool) -> str:
+    """Return a line that says how students' code will run, or refuse to run it."""
+    if not (reason := why_not_isolated()):
+        return "Isolated: no network, and none of your files."
+    if trusted:
+        return f"Not isolated: {reason}. Students' code runs with your permissions."
+    raise PermissionError(f"Nothing was run: {reason}. To run it so, pass --trust-submissions.")
+
+
 @cache
 def _try(program: str) -> str | None:
     command = [*_bubblewrap(program, []), sys.executable, "-c", ""]
