@@ -2,7 +2,9 @@
 
 import math
 import os
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -45,7 +47,59 @@ def _rate(progress: float) -> float:
     return min(progress / 0.03, 1, (1 - progress) / 0.7)
 
 
-def _read(
+class Optimiser:
+    """Muon and Adam as one optimiser, with clipped gradients and a scheduled learning rate."""
+
+    def __init__(self, net: nn.Module, lr: float) -> None:
+        self.net, self.lr, self.parts, self.number = net, lr, optimisers(net, lr), 0
+
+    def prepare(self, number: int, steps: int) -> None:
+        """Set the learning rate for step ``number`` of ``steps``, counted from 0."""
+        self.number = number
+        for part in self.parts:
+            part.param_groups[0]["lr"] = self.lr * _rate((number + 0.5) / steps)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Clear the gradients."""
+        self.net.zero_grad(set_to_none)
+
+    def step(self) -> None:
+        """Update the weights, unless that would spoil them."""
+        if not nn.utils.clip_grad_norm_(self.net.parameters(), 1.0).isfinite():
+            raise ValueError(
+                f"The gradient is not finite at step {self.number + 1}. Run labkit.diagnose on a "
+                f"new network, or start again with an lr below {self.lr}."
+            )
+        for part in self.parts:
+            part.step()
+
+
+def _relative_error(net: nn.Module, x0: Tensor, x1: Tensor, t: Tensor, y: Tensor | None) -> Tensor:
+    """The flow-matching loss, as a multiple of that of a network that answers 0."""
+    return flow_loss(net, x0, x1, t, y) / (x1 - x0).square().mean()
+
+
+def _failure(before: float, after: float, losses: list[float], lr: float) -> str | None:
+    """What went wrong in a run, if anything, given its relative error ``before`` and ``after``."""
+    peak = int(np.argmax(losses))
+    exploded = losses[peak] > 5 * losses[0] > 0
+    if after < (0.5 if exploded else 1.1):  # after an explosion, it may settle on a constant
+        return None
+    if exploded:
+        cause = (
+            f"The loss rose from {losses[0]:.3g} to {losses[peak]:.3g} at step {peak + 1}, so lr = "
+            f"{lr:g} is probably too high. Build a new network, and try {min(lr / 10, 0.02):g}."
+        )
+    elif after < before:
+        cause = f"It began at {before:.3g} times. Train for longer, or run labkit.diagnose on it."
+    elif np.median(losses[len(losses) // 2 :]) < losses[0]:
+        cause = "Yet the loss fell, so its target is probably not x1 − x0. Run labkit.diagnose."
+    else:
+        cause = f"The loss never settled, so lr = {lr:g} may be too high. Run labkit.diagnose too."
+    return f"Training failed: the error ended at {after:.3g} times that of answering 0. {cause}"
+
+
+def read_images(
     net: nn.Module, images: Images, labels: Tensor | None, value_range: ValueRange
 ) -> tuple[Tensor, Tensor | None]:
     """``images`` as uint8 ``(N, C, H, W)``, read and checked as the harness does, and labels."""
@@ -86,6 +140,7 @@ def train_flow(
     lr: float = 0.02,
     seed: int = 0,
     loss: Callable[..., Tensor] = flow_loss,
+    step: Callable[..., float | Tensor] | None = None,
     watch: Callable[[list[float]], object] | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     checkpoint_every: int = 200,
@@ -114,12 +169,17 @@ def train_flow(
         lr: The peak learning rate: Muon's for the hidden matrices, and Adam's for the rest.
         seed: Fixes the batches, the noise and the times; not the initial weights.
         loss: Your own :func:`flow_loss`, with the same arguments.
+        step: Your own ``training_step(net, optimiser, x1, y, p_drop)``, which then draws the noise
+            and the times, hides the labels with probability ``p_drop``, and chooses the loss.
         watch: Called after every step with the losses so far.
         checkpoint: A file to save the run in, and to resume from if it exists.
         checkpoint_every: The number of steps between saves.
 
     Returns:
         The loss at every step.
+
+    Warns:
+        RuntimeWarning: If the network ends worse than one that answers 0. It names a likely cause.
 
     Example:
         >>> from labkit import UNet, load_mnist
@@ -132,19 +192,39 @@ def train_flow(
     check_integers(0, seed=seed)
     if not 0 < lr < math.inf:
         raise ValueError(f"lr must be positive and finite; got {lr}.")
-    images, labels = _read(net, images, labels, value_range)
+    images, labels = read_images(net, images, labels, value_range)
     classes, lr = _classes(net, images, labels), float(lr)
-    like, updaters = next(net.parameters()), optimisers(net, lr)
+    like, optimiser = next(net.parameters()), Optimiser(net, lr)
 
-    def loss_at(step: int) -> Tensor:
-        with seeded(int(np.random.SeedSequence([seed, step]).generate_state(1)[0])):
+    @contextmanager
+    def batch_at(number: int) -> Iterator[tuple[Tensor, Tensor | None]]:
+        """A step's images and labels, in a block whose random numbers are fixed too."""
+        with seeded(int(np.random.SeedSequence([seed, number]).generate_state(1)[0])):
             batch = torch.randint(len(images), (batch_size,))
             x1 = images[batch].contiguous().to(like) / 127.5 - 1  # never channels_last on MPS
+            yield x1, None if labels is None else labels[batch].to(like.device)
+
+    def loss_at(number: int, loss: Callable[..., Tensor] = loss) -> Tensor:
+        with batch_at(number) as (x1, y):
             x0, t = torch.randn(x1.shape).to(like), draw_times(batch_size).to(like)
-            if labels is not None and (step + 1) % HIDE_EVERY:
-                return loss(net, x0, x1, t, labels[batch].to(like.device))
+            if y is not None and (number + 1) % HIDE_EVERY:
+                return loss(net, x0, x1, t, y)
             with without_labels(net):
                 return loss(net, x0, x1, t, None)
+
+    def take_step(number: int) -> float:
+        if step is not None:
+            with batch_at(number) as (x1, y), without_labels(net):
+                return float(step(net, optimiser, x1, y, 1 / HIDE_EVERY))
+        value = loss_at(number)
+        optimiser.zero_grad()
+        value.backward()
+        optimiser.step()
+        return value.item()
+
+    def error() -> float:
+        with in_mode(net, training=False), torch.no_grad():
+            return loss_at(0, _relative_error).item()
 
     def probe() -> float:
         with in_mode(net, training=False), torch.enable_grad():
@@ -155,7 +235,7 @@ def train_flow(
         data = fingerprint([images] if labels is None else [images, labels])[:12]
         whole = {"steps": int(steps), "batch_size": int(batch_size), "seed": int(seed)}
         settings = whole | {"lr": lr, "data": data}
-        saved = Checkpoint(Path(checkpoint).expanduser(), settings, net, updaters, probe)
+        saved = Checkpoint(Path(checkpoint).expanduser(), settings, net, optimiser.parts, probe)
     losses = saved.restore() if saved else []
 
     net.image_shape = tuple(images.shape[1:])  # type: ignore[assignment]
@@ -170,23 +250,16 @@ def train_flow(
     bar = progress_bar(todo, "flow", total=steps, initial=len(losses), unit="step")
     sharing = sharing_cores(active=like.is_cpu and not saved)
     with bar, in_mode(net, training=True), torch.enable_grad(), sharing as adjust_threads:
-        for step in bar:
+        before = error()
+        for number in bar:
             adjust_threads()
-            value = loss_at(step)
-            net.zero_grad()
-            value.backward()
-            if not (value + nn.utils.clip_grad_norm_(net.parameters(), 1.0)).isfinite():
-                raise ValueError(
-                    f"The loss or its gradient is not finite at step {step + 1}. Check the "
-                    f"network and the loss, or start again with an lr below {lr}."
-                )
-            for updater in updaters:
-                updater.param_groups[0]["lr"] = lr * _rate((step + 0.5) / steps)
-                updater.step()
-            losses.append(value.item())
+            optimiser.prepare(number, steps)
+            losses.append(take_step(number))
             bar.set_postfix(loss=f"{losses[-1]:.4f}", refresh=False)
             if saved and (len(losses) % checkpoint_every == 0 or len(losses) == steps):
                 saved.save(losses)
             if watch:
                 watch(losses)
+    if message := _failure(before, error(), losses, lr):
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
     return losses

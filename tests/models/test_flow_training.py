@@ -131,6 +131,39 @@ def test_bad_arguments_are_named_and_spoil_no_weights(options, message):
     assert all(map(torch.equal, net.parameters(), tiny().parameters()))
 
 
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"lr": 5}, "lr = 5 is probably too high"),
+        ({"loss": lambda net, x0, x1, t, y: flow_loss(net, x1, x0, 1 - t, y)}, "its target"),
+    ],
+)
+def test_a_run_that_ends_worse_than_zero_names_the_cause(options, cause):
+    with pytest.warns(RuntimeWarning, match=cause):
+        train(tiny(), steps=30, batch_size=16, **options)
+
+
+def test_a_bad_start_is_not_blamed_on_the_learning_rate():
+    net = tiny()
+    net.head[-1].bias.data.fill_(5)
+    with pytest.warns(RuntimeWarning, match="Train for longer"):
+        train(net, steps=3)
+
+
+@pytest.mark.filterwarnings("error")
+def test_your_own_step_trains_the_network_repeatably():
+    def step(net, optimiser, x1, y, p_drop):
+        assert p_drop == 1 / 8 and x1.shape == (16, 1, 4, 4) and y.shape == (16,)
+        loss = flow_loss(net, torch.randn_like(x1), x1, torch.rand(16), y)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        return loss.item()
+
+    first, second = (train(tiny(), step=step, steps=20, batch_size=16) for _ in range(2))
+    assert first == second and sum(first[-5:]) < 0.7 * sum(first[:5])
+
+
 def test_half_the_times_fall_below_a_quarter():
     with seeded(0):
         t = draw_times(100)
