@@ -1,5 +1,6 @@
 """Generative models built on the networks, and the training of everything that is pinned."""
 
+from labkit.models.diagnosis import diagnose
 from labkit.models.flow_matching import flow_loss, sample, trajectory
 from labkit.models.flow_training import train_flow
 from labkit.models.recipes.digit_flows import DigitFlow
@@ -15,6 +16,7 @@ __all__ = [
     "PixelFlow",
     "TarFlow",
     "VAE",
+    "diagnose",
     "flow_loss",
     "load",
     "pretrained",
