@@ -3,10 +3,7 @@
 import argparse
 import json
 import os
-import subprocess
-import sys
 import tempfile
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -24,7 +21,7 @@ WITHOUT_NBGRADER = {
 }
 
 
-def _lab(args: argparse.Namespace) -> int:
+def _lab(args: argparse.Namespace) -> None:
     from labkit.course.release import start
 
     if find_spec("jupyterlab") is None:
@@ -39,13 +36,11 @@ def _lab(args: argparse.Namespace) -> int:
             Path(settings, name).parent.mkdir()
             Path(settings, name).write_text(json.dumps(content))
         paths = filter(None, [settings, os.environ.get("JUPYTER_CONFIG_PATH")])
-        environment = os.environ | {"JUPYTER_CONFIG_PATH": os.pathsep.join(paths)}
-        command = [sys.executable, "-m", "jupyterlab", str(folder.resolve()), *options]
-        with subprocess.Popen(command, env=environment) as server:
-            while True:
-                # Ctrl-C reaches JupyterLab too, which asks before it shuts down.
-                with suppress(KeyboardInterrupt):
-                    return server.wait()
+        os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(paths)
+        from jupyterlab.labapp import LabApp
+
+        # In this process, so that whatever stops labkit stops the server.
+        LabApp.launch_instance([str(folder.resolve()), *options])
 
 
 def add_commands(commands: argparse._SubParsersAction) -> None:

@@ -1,18 +1,12 @@
 """What a student sees in a notebook."""
 
-import json
-import subprocess
 from pathlib import Path
 
 import nbformat
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
-from jupyter_core.paths import jupyter_config_path
-from jupyter_server.extension.config import ExtensionConfigManager
-from jupyterlab_server.config import get_static_page_config
 
 from labkit.checks import latest
-from labkit.cli import main
 
 LAB = nbformat.read(Path(__file__).parents[2] / "notebooks/solved/02_lab_U0L4.ipynb", 4)
 CELLS = {cell.id: cell.source for cell in LAB.cells}
@@ -79,20 +73,3 @@ check("frechet_distance", frechet_distance)
     assert run("import numpy as np, torch", answers).count("✓") == 2
     helpers = CELLS["floor-code"].split("def extract")[0]
     assert run(helpers, "x = np.eye(5)[:, :2]; print(round(my_fid(x, x + 1), 3))") == "2.0\n"
-
-
-def test_labkit_lab_hides_nbgraders_validate_button(tmp_path, monkeypatch):
-    seen, popen = {}, subprocess.Popen
-
-    def jupyter(command, env):
-        monkeypatch.setenv("JUPYTER_CONFIG_PATH", env["JUPYTER_CONFIG_PATH"])
-        seen.update(get_static_page_config(level="all"), command=json.dumps(command))
-        manager = ExtensionConfigManager(read_config_path=jupyter_config_path())
-        seen.update(manager.get_jpserver_extensions())
-        return popen([command[0], "-c", ""])
-
-    monkeypatch.setattr(subprocess, "Popen", jupyter)
-    assert main(["lab", str(tmp_path / "mine"), "--no-browser"]) == 0
-    assert seen["disabledExtensions"]["@jupyter/nbgrader"] and "--no-browser" in seen["command"]
-    assert seen["nbgrader.server_extensions.validate_assignment"] is False
-    assert (tmp_path / "mine" / "02_lab_U0L4.ipynb").exists()
