@@ -2,6 +2,8 @@
 
 import importlib.util
 import inspect
+import re
+import shutil
 import sys
 from textwrap import indent
 
@@ -13,8 +15,7 @@ from traitlets.config import Config
 
 import labkit
 from labkit.checks import latest, verdict
-from labkit.course import exporting
-from labkit.course.exporting import draft, export
+from labkit.course.exporting import draft, export, trial
 from labkit.course.exporting.pieces import LAB, NETWORK
 
 IMPORTS = """
@@ -259,9 +260,9 @@ def test_values_are_exact(run, drafted):
     assert torch.equal(tensor, torch.full((40, 2), 1 / 3))
 
 
-@pytest.mark.parametrize("skipped", [None, "unet", "adagn"])
+@pytest.mark.parametrize("skipped", [None, "unet", "adagn", "conditioning", "resblock"])
 def test_the_unet_is_built_from_their_pieces(skipped, run, drafted, todo):
-    run(*todo(*(name for name in NETWORK if name != skipped)))
+    run(*todo(*(name for name in NETWORK if name != skipped))[::2])
     mine, code = drafted()
     assert ("TODO 5 is the reference piece" in code) == (skipped == "unet")
     ours, theirs = (inspect.signature(net).parameters for net in (labkit.UNet, mine.UNet))
@@ -277,6 +278,12 @@ def test_the_unet_is_built_from_their_pieces(skipped, run, drafted, todo):
     mine.sinusoidal_embedding = lambda t, dim: widths.append(dim) or ladder(t, dim)
     assert net(torch.randn(2, 3, 8, 8), torch.rand(2), torch.tensor([0, 9])).shape == (2, 3, 8, 8)
     assert widths == [32]
+
+
+def test_a_stand_in_does_not_call_a_piece_that_fails(run, drafted, todo):
+    run(todo("adagn")[0].replace("(1 + gamma)", "gamma"))
+    mine, _ = drafted()
+    assert mine.AdaGN is not labkit.AdaGN and mine.ResBlock is labkit.ResBlock
 
 
 def test_a_unet_may_name_the_skeleton_in_full_and_have_its_own_constructor(run, drafted, todo):
@@ -302,11 +309,11 @@ def test_weights_and_training_never_reach_the_module(cell, run, drafted):
     run(cell, bpd_with("0 if net is None else 2"), CHECK)
     module, code = drafted()
     assert module.bpd is labkit.bpd
-    assert "TODO 8 is the reference piece. Your code could not be exported: it needs `net`" in code
+    assert "TODO 8 is the reference piece." in code
+    assert "could not be exported: it needs `net`" in draft()["pieces"]["bpd"]["notes"][0]
 
 
-@pytest.mark.slow
-def test_each_result_is_printed_and_written_in_the_module(run, todo, open_lab, capsys, tmp_path):
+def test_each_result_is_printed_and_written(run, quick_trial, todo, open_lab, capsys, tmp_path):
     cells = todo(*LAB[:5])
     cells[2] = cells[2].replace("from_time =", "assert y is None\n        from_time =")
     cells[2] = cells[2].replace("if num_classes is not None:", "if False:")
@@ -339,8 +346,21 @@ def test_a_piece_that_ends_python_is_reported(run, capsys):
     assert "✗ TODO 8 (bpd) was not checked" in capsys.readouterr().out
 
 
-@pytest.mark.slow
-def test_a_module_that_cannot_be_imported_is_not_written(run, tmp_path):
+@pytest.fixture
+def quick_trial(tmp_path, monkeypatch):
+    """Check each module in this process, where torch is already imported."""
+
+    def here(command, cwd, **_):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(cwd)
+            patch.syspath_prepend(cwd)
+            exec(command[-1], {})
+        sys.modules.pop("mine", None)
+
+    monkeypatch.setattr(trial.subprocess, "run", here)
+
+
+def test_a_module_that_cannot_be_imported_is_not_written(run, quick_trial, tmp_path):
     (tmp_path / "base.txt").write_text("2")
     run("class C:\n    from pathlib import Path\n    b = int(Path('base.txt').read_text())")
     run(bpd_with("C.b"), CHECK)
@@ -349,8 +369,30 @@ def test_a_module_that_cannot_be_imported_is_not_written(run, tmp_path):
     assert not (tmp_path / "mine.py").exists()
 
 
-def test_only_an_untouched_export_is_replaced(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(exporting, "_try", lambda *_: {"import": ["passed", ""]})
+@pytest.mark.parametrize("later", [[], [WRONG], ['bpd = reference("bpd")']])
+def test_a_passed_piece_is_never_dropped_after_a_restart(later, run, quick_trial, todo, tmp_path):
+    run(*todo("feature_stats"), bpd_with("2"), CHECK)
+    export("mine.py")
+    before = (tmp_path / "mine.py").read_bytes()
+    latest.clear()
+    run("del bpd", *later)
+    with pytest.raises(FileExistsError, match=r"passed there: TODO 8 \(bpd\)\. Get"):
+        export("mine.py")
+    assert (tmp_path / "mine.py").read_bytes() == before
+    run(bpd_with("1 + 1"))
+    export("mine.py")
+    assert b"1 + 1" in (tmp_path / "mine.py").read_bytes()
+
+
+def test_an_export_of_version_0_1_is_protected_too(run, quick_trial, checkout, tmp_path):
+    shutil.copy(checkout / "tests/course/released/mine-0.1.txt", tmp_path / "mine.py")
+    run(bpd_with("2"))
+    with pytest.raises(FileExistsError, match="passed there: TODO 1") as refusal:
+        export("mine.py")
+    assert re.findall(r"TODO (\d)", str(refusal.value)) == list("123567")
+
+
+def test_only_an_untouched_export_is_replaced(run, quick_trial, tmp_path):
     path = tmp_path / "mine.py"
     run(WRONG)
     export(path)
@@ -371,6 +413,9 @@ def test_a_name_that_could_not_be_imported_is_refused(name, run):
         export(name)
 
 
-def test_a_restarted_kernel_has_nothing_to_export(run):
+def test_exporting_too_early_gives_a_message_and_no_traceback(run, capsys):
     with pytest.raises(ValueError, match="run the cells from the top"):
         export("mine.py")
+    run("labkit.export()")
+    shown = capsys.readouterr().out
+    assert shown.startswith("✗ No TODO cell") and "Traceback" not in shown

@@ -1,6 +1,7 @@
 """The later chapters start from an exported module, whatever state it is in."""
 
 import re
+import runpy
 
 import nbformat
 import pytest
@@ -47,8 +48,35 @@ def test_labkit_stands_in_for_each_gap_and_no_more(import_lab):
     net = mine.UNet(num_classes=10)
     assert type(net).__module__ == type(net.encoder[0]).__module__ == "mine"
     assert type(net.encoder[0].norm2) is labkit.AdaGN
-    assert type(net.conditioning) is labkit.Conditioning
+    assert isinstance(net.conditioning, labkit.Conditioning)
     assert mine.frechet_distance.__module__ == "mine"
+
+
+def test_a_stand_in_calls_their_pieces_and_computes_what_labkits_does(import_lab):
+    count = (
+        "    rung = ",
+        "    CALLS.append(dim)\n    rung = ",
+        "import math",
+        "import math\nCALLS = []",
+    )
+    mine, line = import_lab(*NO_LABELS, *NO_TABLE, *count, "class ResBlock", "class Other")
+    assert line.endswith("for Conditioning (no label extension), ResBlock (missing).")
+    net, ours = mine.UNet(num_classes=10), labkit.UNet(num_classes=10)
+    assert type(net.encoder[0].norm2) is mine.AdaGN is not labkit.AdaGN
+    for parameter in ours.parameters():
+        torch.nn.init.normal_(parameter, std=0.1)
+    net.load_state_dict(ours.state_dict())
+    inputs = torch.randn(2, 1, 8, 8), torch.rand(2), torch.tensor([0, 9])
+    mine.CALLS.clear()
+    assert torch.allclose(net(*inputs), ours(*inputs), atol=1e-4) and mine.CALLS == [64]
+
+
+def test_a_module_exported_by_version_0_1_imports_whole(checkout, capsys):
+    path = checkout / "tests/course/released/mine-0.1.txt"  # it skips ResBlock
+    assert runpy.run_path(path)["UNet"]()(torch.randn(1, 1, 8, 8), torch.rand(1)).shape[-1] == 8
+    mine = labkit.import_lab(path)
+    assert capsys.readouterr().out.endswith("but labkit's for ResBlock (skipped).\n")
+    assert type(mine.UNet().encoder[0].norm2) is mine.AdaGN is not labkit.AdaGN
 
 
 @pytest.mark.parametrize(

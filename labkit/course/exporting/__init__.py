@@ -1,37 +1,30 @@
 """Write a student's answers to the lab, called pieces, as a module that can be imported.
 
-``pieces`` chooses the answers, ``sources`` finds their code, ``values`` and ``writer`` write the
-module, and ``trial`` checks it in a fresh process. ``saved`` does all that for a notebook file, and
-``loading`` imports the module in a later chapter.
+``pieces`` chooses the answers, ``sources`` finds their code, ``literals`` and ``writer`` write the
+module, and ``trial`` checks it in a fresh process. ``loading`` imports it in a later chapter.
 """
 
 import hashlib
-import json
 import keyword
 import os
 import re
-import subprocess
 import sys
-import tempfile
 import textwrap
-from contextlib import suppress
-from importlib.metadata import packages_distributions
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-from IPython.core.getipython import get_ipython
-
-from labkit.checks import EXERCISES
+from labkit.checks import EXERCISES, latest
+from labkit.checks.notebook import shell, wrapped
+from labkit.course.exporting import trial
 from labkit.course.exporting.loading import import_lab
-from labkit.course.exporting.pieces import choose
+from labkit.course.exporting.pieces import LAB, choose
 from labkit.course.exporting.sources import Notebook
 from labkit.course.exporting.writer import write_module
 from labkit.files import write_atomically
 
 __all__ = ["export", "import_lab"]
 
-TRIAL_SECONDS = 300
-_STAMP = "# labkit export, format 1, sha256 {}\n"
 _ABOUT = "My pieces of the U-Net lab. Once this file is edited, labkit will not replace it."
 
 
@@ -40,27 +33,24 @@ def export(path: str | os.PathLike[str] = "mine.py") -> None:
 
     The module holds your eight answers and the helpers that they use, and nothing that trains or
     prints. Its ``UNet()`` is built from your blocks. A skipped TODO becomes the reference piece.
-    The result for each piece is printed.
-
-    Args:
-        path: The file to write. An earlier export there is replaced, unless it was edited.
 
     Raises:
-        FileExistsError: If the file was written or edited by hand.
+        FileExistsError: If the file was edited, or holds a passed piece that would be lost.
         ValueError: If no TODO cell has run, or the module could not be imported.
 
     Example:
-        In the lab's last cell, ``labkit.export("mine.py")``. Outside a notebook:
-
-        >>> export("mine.py")
+        >>> export("mine.py")  # outside a notebook
         Traceback (most recent call last):
-        ValueError: Call this in a notebook. In a terminal, run: labkit export NOTEBOOK -o mine.py
+        ValueError: Call this in a notebook. In a terminal, run: labkit export NOTEBOOK
     """
-    if get_ipython() is None:
-        raise ValueError(
-            "Call this in a notebook. In a terminal, run: labkit export NOTEBOOK -o mine.py"
-        )
-    finish(destination(path), draft())
+    if shell() is None:
+        raise ValueError("Call this in a notebook. In a terminal, run: labkit export NOTEBOOK")
+    try:
+        finish(destination(path), draft())
+    except (ValueError, OSError) as error:
+        lines = wrapped(f"✗ {error}")
+        vars(error)["_render_traceback_"] = lambda: lines  # IPython shows this as the traceback
+        raise
 
 
 def destination(path: str | os.PathLike[str]) -> Path:
@@ -68,89 +58,56 @@ def destination(path: str | os.PathLike[str]) -> Path:
     path = Path(path).expanduser()
     if path.suffix != ".py" or not path.stem.isidentifier() or keyword.iskeyword(path.stem):
         raise ValueError(f"Python could not import {path.name!r}. Choose a name such as mine.py.")
-    if path.stem in {"labkit", *sys.stdlib_module_names, *packages_distributions()}:
+    installed = PathFinder.find_spec(path.stem, [p for p in sys.path if p.endswith("-packages")])
+    if installed or path.stem in {"labkit", *sys.stdlib_module_names}:
         raise ValueError(f"{path.name} would hide the library {path.stem}. Choose another name.")
-    _refuse_edited(path)
+    _earlier_export(path)
     return path
 
 
 def draft() -> dict[str, Any]:
     """Read the running IPython shell. Return the module's code and notes, as plain JSON data."""
-    notebook = Notebook(get_ipython())
-    pieces = choose(notebook.variables)
+    notebook = Notebook(shell())
+    if not any(EXERCISES[name].symbol in notebook.variables or name in latest for name in LAB):
+        raise ValueError("No TODO cell of the U-Net lab has run: run the cells from the top first.")
+    pieces = {name: choose(EXERCISES[name], notebook.variables) for name in LAB}
     code = write_module(notebook, pieces)
-    notes = {
-        p.exercise.name: {"own": p.answer is not None, "lost": p.lost, "note": p.note}
-        | {"rebuilt": sorted(set(p.rebuilt)), "passed": bool(p.scope)}
-        for p in pieces
+    about = {
+        name: {"own": p.answer is not None, "passed": p.passed, "lost": p.lost, "notes": p.notes}
+        for name, p in pieces.items()
     }
-    return {"code": code, "pieces": notes}
+    return {"code": code, "pieces": about}
 
 
 def finish(path: Path, drafted: dict[str, Any]) -> bool:
     """Check a draft, write it and print the results. Return whether nothing failed."""
-    results = _try(path.stem, drafted["code"])
-    state, output = results.get("import", ["not yet", "Python crashed, or never finished."])
-    if state != "passed":
-        raise ValueError(f"{path} was not written, because importing it fails. {output}")
-    lines = [_line(name, about, results) for name, about in drafted["pieces"].items()]
-    if "whole" in results:
-        fault = results["whole"][1]
-        lines.append(f"✗ UNet() {fault}" if fault else "✓ UNet() runs, built from these pieces.")
-    if output:
-        lines.append(f"✗ Importing it prints {output[:80]!r}. Take that print out of your class.")
-    report = "\n".join(lines)
-    text = f'"""{_ABOUT}"""\n\n{textwrap.indent(report, "# ")}\n\n{drafted["code"]}'
-    _refuse_edited(path)
-    write_atomically(path, _stamp(text) + text)
-    print(f"Wrote {path}, and checked it in a fresh Python:\n{report}")
-    return not any(line.startswith("✗") for line in lines)
-
-
-def _line(name: str, about: dict[str, Any], results: dict[str, list[str]]) -> str:
-    heading = f"{EXERCISES[name].label} ({EXERCISES[name].symbol})"
-    if not about["own"]:
-        return f"{'✗' if about['lost'] else '○'} {heading} is the reference piece. {about['note']}"
-    if name not in results:
-        return f"✗ {heading} was not checked: it, or a piece above, crashed Python or never ended."
-    state, message = results[name]
-    notes = [about["note"]]
-    if state == "not yet" and about["passed"]:
-        notes.append(
-            "It passed in the notebook. What it uses has changed since, or is missing here."
+    lines = trial.report(path, drafted["code"], drafted["pieces"])
+    report, failed = "\n".join(lines), [line for line in lines if line.startswith("✗")]
+    passed_before = re.findall(r"(?m)^# ✓ (TODO \d \(\w+\))", _earlier_export(path))
+    if dropped := [todo for todo in passed_before if f"✓ {todo}" not in report]:
+        refusal = (
+            f"{path} is kept as it was. This export would lose work that passed there: "
+            f"{', '.join(dropped)}. Get those TODOs to pass in this notebook (after a restart, run "
+            "their cells again), or export under another name."
         )
-    for variable in about["rebuilt"]:
-        notes.append(f"Only the assignment to `{variable}` is exported; later changes are lost.")
-    mark = {"passed": "✓", "reference piece": "○", "not yet": "✗"}[state]
-    return "\n    ".join([f"{mark} {message}", *filter(None, notes)]).replace("\r", "")
-
-
-def _try(name: str, code: str) -> dict[str, list[str]]:
-    """Check the module in an empty folder, so that it can't use files beside the notebook."""
-    with tempfile.TemporaryDirectory(prefix="labkit-", ignore_cleanup_errors=True) as scratch:
-        Path(scratch, f"{name}.py").write_text(code, encoding="utf-8")
-        log = Path(scratch, "results")
-        log.touch()
-        command = [sys.executable, "-m", f"{__name__}.trial", name, str(log)]
-        with suppress(subprocess.TimeoutExpired):
-            subprocess.run(
-                command, cwd=scratch, input=b"", capture_output=True, timeout=TRIAL_SECONDS
-            )
-        steps = map(json.loads, log.read_text(encoding="utf-8").splitlines())
-        return {key: result for step in steps for key, result in step.items()}
+        raise FileExistsError("\n".join([refusal, *failed]))
+    text = f'"""{_ABOUT}"""\n\n{textwrap.indent(report, "# ")}\n\n{drafted["code"]}'
+    write_atomically(path, f"{_stamp(text)}\n{text}")
+    print(f"Wrote {path}, and checked it in a fresh Python:\n{report}")
+    return not failed
 
 
 def _stamp(text: str) -> str:
-    return _STAMP.format(hashlib.sha256(text.encode()).hexdigest()[:32])
+    return f"# labkit export, format 1, sha256 {hashlib.sha256(text.encode()).hexdigest()[:32]}"
 
 
-def _refuse_edited(path: Path) -> None:
-    if path.exists():
-        # Read as text, so that git's or an editor's change of line ends does not count as an edit.
-        stamp, _, rest = path.read_text("utf-8-sig", errors="replace").partition("\n")
-        if f"{stamp}\n" != _stamp(rest):
-            how = "edited" if re.match("# labkit export", stamp) else "written"
-            raise FileExistsError(
-                f"{path} was {how} by hand, so it is kept. Export under another name, or move it "
-                "away first."
-            )
+def _earlier_export(path: Path) -> str:
+    """Return the text of the export at ``path``, if there is one. Refuse any other file."""
+    if not path.exists():
+        return ""
+    # Read as text, so that git's or an editor's change of line ends does not count as an edit.
+    stamp, _, text = path.read_text("utf-8-sig", errors="replace").partition("\n")
+    if stamp != _stamp(text):
+        how = "edited" if stamp.startswith("# labkit export") else "written"
+        raise FileExistsError(f"{path} was {how} by hand, so it is kept. Choose another name.")
+    return text

@@ -4,7 +4,7 @@ import ast
 import math
 import pprint
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from itertools import accumulate
 from types import ModuleType
 from typing import Any
@@ -12,28 +12,23 @@ from typing import Any
 import numpy as np
 import torch
 
-from labkit.course.exporting.sources import Notebook, Unwritable
+from labkit.course.exporting.sources import Notebook, Scope, Unwritable
 
 MAX_VALUE_CHARACTERS = 200_000
 
 
-def importer(
-    wanted: str, value: Any, notebook: Notebook, scope: Mapping[str, Any]
-) -> Callable[[str], str] | None:
-    """If ``value`` is from a library, return a function that writes its import under any name."""
+def imports(wanted: str, value: Any, notebook: Notebook, scope: Scope) -> list[str]:
+    """If ``value`` is from a library, return its import, then those of the submodules in use."""
     typed = [found.node for found in notebook.statements(scope)]
     if isinstance(value, ModuleType):
         if notebook.owns(vars(value)):
             raise Unwritable(f"it uses your file {wanted}.py other than as `{wanted}.name`")
-        path = value.__name__
-        package, _, last = path.rpartition(".")
+        package, _, last = value.__name__.rpartition(".")
         # `import scipy.linalg` binds only `scipy`, but the module must still ask for the rest.
-        plain = [
-            a.name for n in typed if isinstance(n, ast.Import) for a in n.names if not a.asname
-        ]
-        parts = [f"import {p}" for p in plain if p.startswith(f"{path}.") and p in sys.modules]
-        usual = {last: f"from {package} import {last}", path: f"import {path}"}
-        return lambda name: "\n".join([usual.get(name, f"import {path} as {name}"), *parts])
+        paths = [a.name for n in typed if type(n) is ast.Import for a in n.names if not a.asname]
+        parts = [p for p in paths if p.startswith(f"{value.__name__}.") and p in sys.modules]
+        first = f"from {package} import {last}" if package else f"import {last}"
+        return [first, *(f"import {part}" for part in parts)]
 
     places = [
         (node.module or "", wanted if alias.name == "*" else alias.name)
@@ -48,31 +43,19 @@ def importer(
     for path, attribute in places:
         module = sys.modules.get(path)
         if module and not notebook.owns(vars(module)) and getattr(module, attribute, ...) is value:
-            line = f"from {path} import {attribute}"
-            same = "" if path == "builtins" else line
-            return lambda name: same if name == attribute else f"{line} as {name}"  # noqa: B023
-    return None
+            return [f"from {path} import {attribute}"]
+    return []
 
 
-class _Code:
-    """Text that ``pprint`` shows as it is."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-
-    def __repr__(self) -> str:
-        return self.text
+class _Code(str):
+    __repr__ = str.__str__  # so that pprint shows it without quotes
 
 
 def literal(value: Any, refer: Callable[[str, Any], str]) -> str:
-    """An expression for data, exact to the last bit.
+    """Return an expression for numbers, text, arrays, tensors or containers, exact to the last bit.
 
-    Args:
-        value: Numbers, text, arrays, tensors, or containers of these and of functions.
-        refer: Takes a library, function or class and its usual name; gives its name in the module.
-
-    Raises:
-        Unwritable: If ``value`` is something else, or too large.
+    ``refer`` takes a library, function or class and its usual name, and returns its name in the
+    module. Anything else, and data that is too large, raises ``Unwritable``.
     """
 
     def show(value: Any) -> str:
@@ -111,12 +94,3 @@ def literal(value: Any, refer: Callable[[str, Any], str]) -> str:
     if len(text) > MAX_VALUE_CHARACTERS:
         raise Unwritable("it is too large to write out")
     return text.replace("\n", "\n    ")
-
-
-def says(node: Any, text: str) -> bool | None:
-    """Whether the expression ``node`` is the literal ``text``; ``None`` if it is no literal."""
-    try:
-        value = ast.literal_eval(node)
-    except (ValueError, TypeError):
-        return None
-    return literal(value, lambda name, _: name) == text

@@ -1,7 +1,7 @@
 """Import an exported module, and replace its missing or wrong pieces with labkit's."""
 
 import os
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -10,12 +10,11 @@ from typing import Any
 
 import torch
 
-from labkit import nets
-from labkit.checks import EXERCISES, verdict
-from labkit.checks.calling import isolated, silenced
-from labkit.checks.layers import build
+import labkit
+from labkit.checks import EXERCISES, Verdict, verdict
+from labkit.checks.calling import isolated
 from labkit.checks.notebook import say
-from labkit.course.exporting.pieces import LAB
+from labkit.course.exporting.pieces import LAB, stand_in
 from labkit.models import saving
 
 
@@ -23,7 +22,7 @@ def import_lab(path: str | os.PathLike[str] = "mine.py") -> Any:
     """Import the module that :func:`export` wrote, and say in one line whose pieces are used.
 
     The file is read afresh, and each piece is checked. labkit's stands in for one that is missing
-    or wrong, and for a ``Conditioning`` that takes no labels. The file is never changed.
+    or wrong, and for a ``Conditioning`` that takes no labels. It calls your pieces that passed.
 
     Returns:
         A module with the lab's eight pieces, whose ``UNet(...)`` builds a network from the others.
@@ -46,18 +45,17 @@ def import_lab(path: str | os.PathLike[str] = "mine.py") -> Any:
             trouble = f"{path} stops with {type(error).__name__}: {error}. Export it again."
             module = ModuleType(path.stem)
 
-    gaps = []
+    module.labkit, gaps, passed = labkit, [], list[str]()
     for name in LAB:  # in order, so that the pieces which this one calls are already replaced
-        symbol, wiring = EXERCISES[name].symbol, name == "unet"
-        blocks = {"block": module.ResBlock, "conditioning": module.Conditioning} if wiring else {}
-        piece = getattr(module, symbol, None)
-        if why := _gap(name, partial(piece, **blocks) if wiring and callable(piece) else piece):
+        symbol = EXERCISES[name].symbol
+        if why := _gap(name, getattr(module, symbol, None)):
             gaps.append(f"{symbol} ({why})")
-            piece = EXERCISES[name].reference
-        setattr(module, symbol, piece)
+            exec(stand_in(symbol, passed), vars(module))
+        else:
+            passed.append(symbol)
     # Return a copy. Inside the student's own code, the name UNet must still mean their class.
     mine: Any = ModuleType(path.stem)
-    vars(mine).update(vars(module), load=partial(_load, module))
+    vars(mine).update(vars(module), load=partial(_load, module, passed))
     mine.UNet = partial(module.UNet, block=module.ResBlock, conditioning=module.Conditioning)
 
     if trouble:
@@ -69,31 +67,41 @@ def import_lab(path: str | os.PathLike[str] = "mine.py") -> Any:
     return mine
 
 
+def judge(name: str, piece: Any) -> Verdict:
+    """Judge a piece of a module. As in the notebook, the U-Net is built from labkit's blocks."""
+    if name == "unet" and callable(piece):
+        piece = partial(piece, block=labkit.ResBlock, conditioning=labkit.Conditioning)
+    return verdict(name, piece)
+
+
 def _gap(name: str, piece: Any) -> str:
-    """Why ``piece`` cannot be used, if it cannot."""
+    """Say why ``piece`` cannot be used. If it can, return an empty string."""
     if piece is None:
         return "missing"
-    if (state := verdict(name, piece).state) != "passed":
+    if (state := judge(name, piece).state) != "passed":
         return "skipped" if state == "reference piece" else "fails its check"
     if name != "conditioning":
         return ""
-    with isolated(), silenced(), suppress(Exception):  # the lab lets it refuse labels in any way
-        if not torch.allclose(*build(piece, 8, 2)[0](torch.zeros(2), torch.arange(2))):
+    with isolated(), redirect_stdout(None), suppress(Exception):  # it may refuse labels in any way
+        two_labels = piece(8, 2).eval()
+        for parameter in two_labels.parameters():  # its table of labels may start at zero
+            torch.nn.init.normal_(parameter)
+        if not torch.allclose(*two_labels(torch.zeros(2), torch.arange(2))):
             return ""
     return "no label extension"
 
 
-def _load(module: Any, path: str | os.PathLike[str]) -> Any:
-    """Load the U-Net at ``path``. It may have been trained with labkit's blocks, so try both."""
+def _load(module: Any, passed: list[str], path: str | os.PathLike[str]) -> Any:
+    """Load the U-Net at ``path``. It may have been trained with stand-ins, so try those too."""
     with suppress(saving.Unusable):  # which saving.load explains, below
-        weights, metadata = saving.read(Path(path).expanduser(), saving.FORMAT)
-        model, weights = metadata["model"], saving.under("net.", weights)
+        model = saving.read(Path(path).expanduser(), saving.FORMAT)[1]["model"]
         if model["class"] is None and "widths" in (model["config"] or {}):
-            choices = (module.ResBlock, nets.ResBlock), (module.Conditioning, nets.Conditioning)
-            for block, conditioning in product(*choices):
-                with isolated(), suppress(saving.Unusable):
-                    net = module.UNet(**model["config"], block=block, conditioning=conditioning)
-                    saving.check_fits(net, weights, model)
+            stand_ins = vars(module).copy()
+            exec(f"{stand_in('ResBlock', passed)}\n{stand_in('Conditioning', passed)}", stand_ins)
+            blocks = module.ResBlock, stand_ins["ResBlock"], labkit.ResBlock
+            for block, c in product(blocks, [module.Conditioning, stand_ins["Conditioning"]]):
+                with isolated(), suppress(ValueError):
+                    net = module.UNet(**model["config"], block=block, conditioning=c)
                     return saving.load(path, net)
             raise ValueError(
                 f"{path} was trained with other pieces than those now in use. Put back the "

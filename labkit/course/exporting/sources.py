@@ -6,19 +6,18 @@ import ast
 import dis
 import inspect
 import linecache
-import os
 import re
 import sys
 import tokenize
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from types import CodeType
 from typing import Any, NamedTuple
 
 _SOLUTION_MARK = re.compile(r"^ *### (BEGIN|END) SOLUTION *(\n|\Z)", re.MULTILINE)
-Place = tuple[int, int]  # a line from 1, and a column in UTF-8 bytes, as in `ast`
+_INSTALLED = re.compile(r"\b(site|dist)-packages\b")
+Scope = Mapping[str, Any]
 
 
 class Unwritable(Exception):
@@ -68,15 +67,11 @@ class Notebook:
                 # IPython keeps no source for code under `%%time`, so take a cell magic's body.
                 self.cells.append(shell.transform_cell(re.sub(r"\A\s*%%.*\n", "", cell)))
 
-    def owns(self, scope: Mapping[str, Any]) -> bool:
+    def owns(self, scope: Scope) -> bool:
         """Whether these globals are the notebook's, or those of a file that is not installed."""
-        package = scope.get("__name__", "").partition(".")[0]
-        if scope is self.variables:
-            return True
-        if package == "labkit" or package in sys.stdlib_module_names:
-            return False
-        file = Path(scope.get("__file__") or "")
-        return file.suffix == ".py" and not {"site-packages", "dist-packages"} & set(file.parts)
+        package, file = scope.get("__name__", "").partition(".")[0], scope.get("__file__") or ""
+        library = package in {"labkit", *sys.stdlib_module_names} or _INSTALLED.search(file)
+        return scope is self.variables or (file.endswith(".py") and not library)
 
     def home(self, value: Any) -> dict[str, Any] | None:
         """The globals of a function or class that the student wrote; else ``None``."""
@@ -90,13 +85,12 @@ class Notebook:
             return None
         return scope if self.owns(scope) else None
 
-    def statements(self, scope: Mapping[str, Any]) -> Iterator[Found]:
+    def statements(self, scope: Scope) -> Iterator[Found]:
         """What ran in the notebook or in a file, outside functions and classes, newest first."""
         for source in self._sources(scope):
-            for node in reversed(list(_statements(_parse(source)))):
-                yield Found(source, node)
+            yield from reversed([Found(source, node) for node in _statements(_parse(source))])
 
-    def assignments(self, name: str, scope: Mapping[str, Any]) -> Iterator[Found]:
+    def assignments(self, name: str, scope: Scope) -> Iterator[Found]:
         """The statements ``name = …``, newest first."""
         for found in self.statements(scope):
             targets = getattr(found.node, "targets", [getattr(found.node, "target", None)])
@@ -125,15 +119,13 @@ class Notebook:
                 return Found(source, nodes[-1])
         return None
 
-    def _sources(self, scope: Mapping[str, Any]) -> list[str]:
-        if scope is self.variables:
-            return self.cells
-        return [_read(scope.get("__file__", ""))]
+    def _sources(self, scope: Scope) -> list[str]:
+        return self.cells if scope is self.variables else [_read(scope.get("__file__", ""))]
 
 
-def global_names(text: str) -> dict[Place, bool]:
-    """Where Python reads or sets a global in ``text``, and whether it does so at import."""
-    places: dict[Place, bool] = {}
+def global_names(tree: ast.Module) -> dict[ast.Name, bool]:
+    """Map each use of a global name in ``tree`` to whether it happens at import."""
+    places = {}  # by line and column
 
     def visit(code: CodeType, at_import: bool) -> None:
         own = set()  # what a class body has defined so far
@@ -149,26 +141,15 @@ def global_names(text: str) -> dict[Place, bool]:
             visit(inner, at_import and not inner.co_flags & inspect.CO_NEWLOCALS)
 
     try:
-        visit(compile(text, "export", "exec", dont_inherit=True), True)
+        visit(compile(tree, "export", "exec", dont_inherit=True), True)
     except SyntaxError as error:
         raise Unwritable(f"it has code that cannot stand on its own ({error.msg})") from None
-    return places
-
-
-def replaced(text: str, changes: Mapping[Any, str]) -> str:
-    """Put new text in place of some one-line nodes of ``text``."""
-    lines = text.encode().split(b"\n")
-    for node in sorted(changes, key=lambda node: -node.col_offset):
-        line = lines[node.lineno - 1]
-        if ast.unparse(node) != changes[node]:
-            new = changes[node].encode()
-            lines[node.lineno - 1] = line[: node.col_offset] + new + line[node.end_col_offset :]
-    return b"\n".join(lines).decode()
+    names = {(n.lineno, n.col_offset): n for n in ast.walk(tree) if isinstance(n, ast.Name)}
+    return {names[place]: places[place] for place in places if place in names}
 
 
 def _read(file: str) -> str:
-    if os.path.isfile(file):
-        linecache.checkcache(file)  # it may have been edited and reloaded
+    linecache.checkcache(file)  # it may have been edited and reloaded
     return "".join(linecache.getlines(file))
 
 
