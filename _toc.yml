@@ -27,7 +27,7 @@ parts:
     chapters:
       - file: docs/instructors
       - file: docs/teaching-pack
-      - file: docs/run-sheets
+      - file: book/teaching_pack/run-sheets
       - file: book/exam
       - file: docs/credit
       - file: docs/grading

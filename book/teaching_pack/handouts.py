@@ -38,7 +38,7 @@ def pdf_files(full: Path, term: Path, chapters: Sequence[str]) -> dict[str, byte
         for name, page, solutions in [
             ("exam", "book/exam.html", False),
             ("exam-solutions", "book/exam.html", True),
-            ("run-sheets", "docs/run-sheets.html", True),
+            ("run-sheets", "book/teaching_pack/run-sheets.html", True),
         ]:
             files[f"staff/{name}.pdf"] = printed(tab, full / page, solutions)
         return files

@@ -12,7 +12,7 @@ from labkit.course import student_copy
 
 ROOT = Path(__file__).parents[2]
 EXAM = (ROOT / "book" / "exam.md").read_text(encoding="utf-8")
-SHEETS = (ROOT / "docs" / "run-sheets.md").read_text(encoding="utf-8")
+SHEETS = (ROOT / "book" / "teaching_pack" / "run-sheets.md").read_text(encoding="utf-8")
 LECTURE = nbformat.read(ROOT / "notebooks" / "solved" / "01_lecture_U0T4.ipynb", as_version=4)
 
 
