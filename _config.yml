@@ -1,11 +1,6 @@
 title: "labkit: build a U-Net, and measure what it draws"
 author: the labkit contributors
 
-repository:
-  # The course's git address, and the only place that holds it. After setting it, run
-  # `labkit release`: the student notebooks install labkit from here on Colab.
-  url: ""
-
 only_build_toc_files: true
 exclude_patterns: [".*", "**/.*"] # only_build_toc_files doesn't see into hidden folders
 
@@ -17,6 +12,9 @@ parse:
   myst_enable_extensions: [dollarmath] # no syntax that JupyterLab and GitHub would show raw
 
 html:
+  # Where the book is published. After setting it, run `labkit release`: on Colab, the student
+  # notebooks install labkit from there.
+  baseurl: ""
   favicon: book/static/icon.svg
 
 bibtex_bibfiles: [book/references.bib]

@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
-import yaml
 from sphinx.application import Sphinx
 from sphinx.config import Config
 from sphinx.environment import BuildEnvironment
 from sphinx.errors import ConfigError
 
 from labkit.course import student_copy
-from sphinx_labkit import cells, execution
+from sphinx_labkit import cells, execution, installing
 
 TERM_NOTICE = "Term edition: the solutions are left out. The outputs show what right answers give."
 
@@ -82,8 +81,8 @@ def _offer_student_copy(
     if context.get("page_source_suffix") != ".ipynb":
         return
     path = Path(app.env.doc2path(pagename))
-    repository = yaml.safe_load((app.srcdir / "_config.yml").read_bytes())["repository"]["url"]
-    notebook = student_copy(nbformat.read(path, as_version=4), repository)
+    book = installing.address(app)
+    notebook = student_copy(nbformat.read(path, as_version=4), book, claims=False)
     # In a book opened from disk, a browser downloads a data URL, but only displays a linked file.
     encoded = base64.b64encode((nbformat.writes(notebook) + "\n").encode()).decode()
     context["student_copy"] = f"data:application/x-ipynb+json;base64,{encoded}"

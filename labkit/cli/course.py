@@ -1,48 +1,9 @@
-"""``labkit new-course``, ``release``, ``start``, ``check`` and ``grade``."""
+"""``labkit grade``."""
 
 import argparse
-import shlex
 from pathlib import Path
 
-
-def _new_course(args: argparse.Namespace) -> None:
-    from labkit.course.release import new_course
-
-    for path in new_course(args.folder):
-        print("Wrote", path)
-    print(f"Edit those, and then run: labkit release --course {shlex.quote(str(args.folder))}")
-
-
-def _start(args: argparse.Namespace) -> None:
-    from labkit.course.release import start
-
-    for path, written in start(args.folder.expanduser(), args.course).items():
-        print(f"Wrote {path}" if written else f"Kept  {path} (already there)")
-
-
-def _release(args: argparse.Namespace) -> int:
-    from labkit.course.release import find_checkout, release, stale
-
-    changes = (stale if args.check else release)(args.course or find_checkout(), bool(args.course))
-    student = args.course / "student" if args.course else "notebooks/student"
-    for path, text in changes.items():
-        print("Stale:" if args.check else "Wrote" if text else "Removed", path)
-    if args.check and changes:
-        print(f"Run `labkit release` without --check to regenerate {student}.")
-        return 1
-    print(f"{student} is up to date.")
-    return 0
-
-
-def _check(args: argparse.Namespace) -> int:
-    from labkit.course.courses import check_notebook
-
-    marks = check_notebook(args.notebook, args.course)
-    for name, mark in marks.items():
-        print(f"✓ {name} passed." if mark.passed else f"✗ {mark.message}")
-    passed = sum(mark.passed for mark in marks.values())
-    print(f"{passed} of {len(marks)} passed.")
-    return int(passed < len(marks))
+from labkit.cli.releasing import add_course_option
 
 
 def _grade(args: argparse.Namespace) -> None:
@@ -97,32 +58,9 @@ def _add_grade(grade: argparse.ArgumentParser) -> None:
 
 def add_commands(commands: argparse._SubParsersAction) -> None:
     """Add this module's subcommands to the parser."""
-    new = commands.add_parser("new-course", help="make a folder for your own exercises")
-    new.add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
-    new.set_defaults(run=_new_course)
-
-    start = commands.add_parser("start", help="write the student notebooks; keeps existing work")
-    start.add_argument("folder", type=Path, metavar="DIR", help="the folder to work in")
-    start.set_defaults(run=_start)
-
-    release = commands.add_parser("release", help="make the students' copy of the notebooks")
-    release.add_argument("--check", action="store_true", help="write nothing; fail if it is stale")
-    release.set_defaults(run=_release)
-
-    check = commands.add_parser("check", help="run a saved notebook, and check each TODO")
-    check.add_argument("notebook", type=Path, metavar="NOTEBOOK")
-    check.set_defaults(run=_check)
-
     about = "mark submissions; runs the students' code, and without bubblewrap is not a sandbox"
     grade = commands.add_parser(
         "grade", help=about, description=about, argument_default=argparse.SUPPRESS
     )
     _add_grade(grade)
-    for command in (start, release, check, grade):
-        add_course_option(command)
-
-
-def add_course_option(command: argparse.ArgumentParser) -> None:
-    """Add ``--course`` to a subcommand."""
-    about = "an instructor's own course, in place of labkit's"
-    command.add_argument("--course", type=Path, metavar="DIR", help=about)
+    add_course_option(grade)

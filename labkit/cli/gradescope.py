@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from labkit.cli.course import add_course_option
+from labkit.cli.releasing import add_course_option
 
 
 def _gradescope(args: argparse.Namespace) -> None:

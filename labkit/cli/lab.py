@@ -7,7 +7,7 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from labkit.cli.course import add_course_option
+from labkit.cli.releasing import add_course_option
 
 # nbgrader's Validate button says "Success" for work that would not earn full marks.
 _PARTS = ["formgrader", "validate_assignment", "assignment_list", "course_list"]

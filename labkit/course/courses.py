@@ -1,108 +1,142 @@
-"""A course as the marker sees it: labkit's own, or an instructor's folder."""
+"""A course as one value: its notebooks, exercises, points and rubrics."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
-from labkit.checks import EXERCISES
-from labkit.checks.recorded import read_records
-from labkit.course.assignments import (
-    CHECKOUT,
-    Assignment,
-    load_assignments,
-    recognise,
-    released_notebooks,
-)
-from labkit.course.metadata import CHECK, fill_in_metadata
+from labkit.checks import EXERCISES, Exercise
+from labkit.course.assignments import Assignment, recognise
+from labkit.course.cells import Notebook, from_json, open_notebook
+from labkit.course.earlier import demonstrations, read_earlier
+from labkit.course.locations import MODULE, find_course, released_notebooks
 from labkit.course.own_exercises import SecretExercise, load_exercises
-from labkit.marking.marks.results import Mark
-from labkit.marking.runner.processes import Job, Limits, run_jobs
-from labkit.marking.submissions.python_files import modules_beside
-from labkit.marking.submissions.uploads import read_cells
+from labkit.course.points import exercise_points, fill_in_metadata, stamp_of
+from labkit.course.written import Paper
 
 
 @dataclass(frozen=True)
 class Course:
-    """A course's released notebooks, and the exercises that mark them.
+    """labkit's own course or an instructor's. The dictionaries go by an assignment's name.
 
     Attributes:
-        folder: The instructor's folder, or ``None`` for labkit's own course.
-        secrets: The exercises of the instructor's module.
+        exercises: By name, labkit's exercises and the instructor's.
+        own: The instructor's alone.
+        papers: The written questions, with their rubrics.
+        solved: The solved notebooks that are at hand.
+        stamps: The stamp that a copy of each notebook should have.
+        unstamped: The exercises that a notebook had before there were stamps.
     """
 
-    folder: Path | None
-    assignments: list[Assignment]
-    secrets: dict[str, SecretExercise]
+    folder: Path
+    exercises: Mapping[str, Exercise]
+    own: Mapping[str, SecretExercise]
+    assignments: list[Assignment] = field(default_factory=list)
+    papers: dict[str, Paper] = field(default_factory=dict)
+    solved: dict[str, Notebook] = field(default_factory=dict)
+    stamps: dict[str, dict[str, str]] = field(default_factory=dict)
+    unstamped: dict[str, list[str]] = field(default_factory=dict)
 
-    def released(self, name: str) -> dict[str, Any]:
-        """Return an assignment's notebook as students get it."""
-        path = next(path for path in released_notebooks(self.folder) if path.stem == name)
-        return json.loads(path.read_bytes())
+    def named(self, name: str) -> Assignment:
+        """Return the one notebook with TODOs or questions whose file name contains ``name``."""
+        marked = [one for one in self.assignments if one.points or one.written]
+        found = [one for one in marked if name.lower() in f"{one.name}.ipynb".lower()]
+        if len(found) != 1:
+            choices = ", ".join(assignment.name for assignment in marked)
+            raise ValueError(f"--notebook must name one of {choices}; got {name!r}.")
+        return found[0]
 
-    def solved(self, name: str) -> dict[str, Any] | None:
-        """Return an assignment's solved notebook, with its metadata filled in, if it is here."""
-        path = (self.folder or CHECKOUT / "notebooks") / "solved" / f"{name}.ipynb"
-        if not path.exists():
-            return None
-        notebook = json.loads(path.read_bytes())
-        fill_in_metadata(notebook["cells"])
-        return notebook
+    def missing_rubrics(self, name: str) -> str:
+        """Say why an assignment's questions have no rubrics, or return ``""``."""
+        if name in self.solved or not self.papers[name].questions:
+            return ""
+        return (
+            f"There are no rubrics or model answers for {name}: they are in the solved notebook, "
+            "which is not installed. Mark in the course's checkout, or name it with --course."
+        )
 
-    def run(
-        self, jobs: Sequence[Job], limits: Limits, workers: int, private: Sequence[Path] = ()
-    ) -> None:
-        """Fill in the ``marks`` of every job, hiding the course's folder from students' code."""
-        for job in jobs:
-            for name in job.assignment.points.keys() & self.secrets.keys():
-                job.records.append(self.secrets[name].record)
-                job.inputs[name] = self.secrets[name].inputs
-        run_jobs(jobs, limits, workers, [*private, *filter(None, [self.folder])])
-        for job in jobs:
-            for name in job.inputs:
-                job.marks[name] = self.secrets[name].confirm(job.marks[name])
+    def difference(self, notebook: Notebook) -> str:
+        """Say how the course that released ``notebook`` differs from this one, or return ``""``.
+
+        A notebook with no stamp shows no difference. Nor does a TODO that was added since.
+        """
+        found = recognise(notebook.cells, self.assignments) if notebook.stamp else None
+        if not (notebook.stamp and found and found.name in self.stamps):
+            return ""
+        ours, theirs = self.stamps[found.name], notebook.stamp
+        names = theirs.keys() | (ours.keys() - found.points.keys())
+        if not (changed := sorted(name for name in names if ours.get(name) != theirs.get(name))):
+            return ""
+        return (
+            f"The {found.name} that was handed out and the one in {self.folder} differ in the "
+            f"solution or points of {', '.join(changed)}. Name the course that was handed out "
+            "with --course or, if this one's checks and points suit it, pass --any-release."
+        )
+
+    def as_handed_out(self, notebooks: Iterable[Notebook]) -> "Course":
+        """Return this course less the TODOs that most of a class's ``notebooks`` never had.
+
+        Raises:
+            ValueError: If most of them were released by a course that differs from this one.
+        """
+        homes = [(copy, recognise(copy.cells, self.assignments)) for copy in notebooks]
+        differences = [self.difference(copy) for copy, home in homes if home]
+        if 2 * sum(map(bool, differences)) > len(differences):
+            raise ValueError(f"Nothing was marked. {max(differences, key=differences.count)}")
+        assignments = []
+        for one in self.assignments:
+            asked = [self._asked(one, copy) for copy, home in homes if home is one]
+            kept = [n for n in one.points if 2 * sum(n in names for names in asked) >= len(asked)]
+            assignments.append(replace(one, points={name: one.points[name] for name in kept}))
+        return replace(self, assignments=assignments)
+
+    def ignoring_stamps(self) -> "Course":
+        """Return this course, made to mark a notebook whichever course released it."""
+        return replace(self, stamps={})
+
+    def _asked(self, assignment: Assignment, copy: Notebook) -> set[str]:
+        """Return the exercises that one student's copy was released with."""
+        before = self.unstamped.get(assignment.name, assignment.points)
+        return {*(copy.stamp or before), *assignment.asked_in(copy.cells)}
 
 
-@contextmanager
-def open_course(folder: Path | None = None) -> Iterator[Course]:
-    """Load an instructor's course, or labkit's. In the block, ``EXERCISES`` holds its exercises."""
-    secrets = load_exercises(folder) if folder else {}
-    before = dict(EXERCISES)
-    EXERCISES.update({name: secret.exercise for name, secret in secrets.items()})
+def load_course(folder: Path | None = None) -> Course:
+    """Load the course in ``folder``, or else that of the checkout that we are in, or labkit's."""
+    folder = find_course(folder)
+    own = load_exercises(folder) if (folder / MODULE).exists() else {}
+    exercises = {**EXERCISES, **{name: secret.exercise for name, secret in own.items()}}
+    course = Course(folder, exercises, own)
+    for path in released_notebooks(folder):
+        name, released = path.stem, open_notebook(path)
+        points = exercise_points(released.cells)
+        if unknown := [exercise for exercise in points if exercise not in exercises]:
+            raise ValueError(
+                f"{path} checks {unknown[0]!r}, which is not an exercise here. Name the folder "
+                f"that has the course's {MODULE}."
+            )
+        solved = _solved(folder / "solved" / path.name)
+        if solved.cells:
+            course.solved[name] = solved
+        # The solved notebook changes with the exercises, even before the next release.
+        course.stamps[name] = stamp_of(solved.cells) or released.stamp or {}
+        earlier = read_earlier(folder / "earlier" / f"{name}.json")
+        if earlier.unstamped is not None:
+            course.unstamped[name] = earlier.unstamped
+        course.papers[name] = paper = Paper(released.cells, solved.cells, exercises)
+        shown = earlier.cells + demonstrations(released)
+        symbols = {exercise: exercises[exercise].symbol for exercise in points}
+        course.assignments.append(
+            Assignment(name, points, released.cells, shown, bool(paper.questions), symbols)
+        )
+    return course
+
+
+def _solved(path: Path) -> Notebook:
+    if not path.exists():
+        return Notebook([])
     try:
-        yield Course(folder, load_assignments(folder), secrets)
-    finally:
-        EXERCISES.clear()
-        EXERCISES.update(before)
-
-
-def check_notebook(path: Path, folder: Path | None = None) -> dict[str, Mark]:
-    """Run one notebook, and return a mark for each TODO.
-
-    With an instructor's ``folder``, it is marked as ``labkit grade`` would. With a released one,
-    or with ``.checks.json`` files beside the notebook, only the public cases are tried.
-    """
-    try:
-        cells = read_cells(path.read_bytes())
+        parsed = json.loads(path.read_bytes())
+        fill_in_metadata(parsed["cells"])
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    modules, limits = modules_beside(path, cells), Limits(seconds=10, memory_mb=2000)
-    records = read_records(folder or path.parent)
-    checked = CHECK.findall("\n".join(cell.source for cell in cells))
-    if records.keys() & checked:
-        points = {name: 1.0 for name in checked if name in records or name in EXERCISES}
-        job = Job(cells, Assignment(path.stem, points, []), modules=modules)
-        job.records = [records[name] for name in points if name in records]
-        run_jobs([job], limits, workers=1)
-        return job.marks
-    with open_course(None if records else folder) as course:
-        assignment = recognise(cells, course.assignments)
-        if not (assignment and assignment.points):
-            raise ValueError(
-                f"{path} has no TODO that labkit knows. Put its .checks.json file beside it, or "
-                "name its course with --course."
-            )
-        course.run([job := Job(cells, assignment, modules=modules)], limits, workers=1)
-    return job.marks
+    return from_json(parsed)

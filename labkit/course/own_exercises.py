@@ -21,8 +21,8 @@ from labkit.checks.recorded import Table, from_record, record, to_json
 from labkit.checks.results import finite, to_arrays
 from labkit.checks.suspects import bend
 from labkit.checks.values import encode
-from labkit.course.assignments import MODULE
-from labkit.course.metadata import CHECK
+from labkit.course.locations import MODULE
+from labkit.course.points import CHECK
 from labkit.marking.marks.credit import share
 from labkit.marking.marks.results import Mark
 
@@ -153,7 +153,7 @@ def load_exercises(course: Path) -> dict[str, SecretExercise]:
 
 def checks_file(cells: Sequence[Any], secrets: Mapping[str, SecretExercise]) -> str:
     """Return the ``.checks.json`` for a student's copy with these cells; "" if it needs none."""
-    code = [cell.source for cell in cells if cell.cell_type == "code"]
+    code = [cell.source for cell in cells if cell.is_code]
     names = list(dict.fromkeys(CHECK.findall("\n".join(code))))
     if unknown := [name for name in names if name not in secrets and name not in EXERCISES]:
         raise ValueError(

@@ -1,22 +1,21 @@
 """Making a course's ``student`` folder from its ``solved`` one, and handing it to a student."""
 
+import hashlib
+from collections.abc import Callable
 from pathlib import Path
 
 import nbformat
 import yaml
+from nbformat import NotebookNode
 
-from labkit.course.assignments import CHECKOUT, MODULE, released_notebooks
-from labkit.course.metadata import fill_in_metadata
-from labkit.course.student_copies import is_untouched, student_copy
+from labkit.course.cells import from_json, open_notebook
+from labkit.course.earlier import Earlier, read_earlier
+from labkit.course.linked_files import is_inside, linked_files
+from labkit.course.locations import BUILT_IN, MODULE, is_built_in, released_notebooks
+from labkit.course.student_copies import is_untouched, require_all_points_marked, student_copy
 from labkit.files import write_atomically
 
-
-def find_checkout() -> Path:
-    """Return the checkout around the working directory, or else the one labkit runs from."""
-    for folder in (Path.cwd(), *Path.cwd().parents, CHECKOUT):
-        if (folder / "notebooks" / "solved").is_dir():
-            return folder
-    raise FileNotFoundError("There is no notebooks/solved here. Run this in the course's checkout.")
+CHECKS = ".checks.json"
 
 
 def new_course(folder: Path) -> list[Path]:
@@ -29,93 +28,133 @@ def new_course(folder: Path) -> list[Path]:
     return [folder / name for name in names]
 
 
-def stale(root: Path, own: bool = False) -> dict[Path, str | None]:
-    """Map each out-of-date student file to its right text, or to None if it has no source.
+def book_address(config: Path) -> str:
+    """Return where the book is published: ``html.baseurl`` in its ``_config.yml``, or ``""``."""
+    try:
+        settings = yaml.safe_load(config.read_bytes()) if config.exists() else None
+        return (((settings or {}).get("html") or {}).get("baseurl") or "").rstrip("/")
+    except (yaml.YAMLError, AttributeError) as error:
+        raise ValueError(f"Cannot read html.baseurl from {config}: {error}") from None
 
-    ``root`` is labkit's checkout or, with ``own``, an instructor's folder.
-    """
-    folder = root if own else root / "notebooks"
-    student, repository = folder / "student", _repository(root / "_config.yml")
-    old = [*student.glob("[!.]*.ipynb"), *student.glob("[!.]*.checks.json")]
-    wanted: dict[Path, str | None] = dict.fromkeys(sorted(old))
-    if own:
-        from labkit.course.own_exercises import checks_file, load_exercises  # these import torch
 
-        secrets = load_exercises(root)
-    if not (sources := sorted((folder / "solved").glob("[!.]*.ipynb"))):
-        raise FileNotFoundError(f"{folder / 'solved'} has no notebooks.")
+def stale(course: Path) -> dict[Path, bytes | None]:
+    """Map each file that a release would change to its new contents, or to None if it would go."""
+    if not (sources := sorted((course / "solved").glob("[!.]*.ipynb"))):
+        raise FileNotFoundError(f"{course / 'solved'} has no notebooks.")
+    patterns = ["student/[!.]*.ipynb", f"student/*{CHECKS}", f"solved/*{CHECKS}"]
+    old = [path for pattern in patterns for path in course.glob(pattern)]
+    wanted: dict[Path, bytes | None] = dict.fromkeys([*sorted(old), *_untouched(course)])
+    code = "\n".join(cell.source for path in sources for cell in open_notebook(path).code)
+    checks_for = _checks_writer(course)
     for source in sources:
         try:
-            solved = nbformat.read(source, as_version=4)
-            if own:
-                fill_in_metadata(solved.cells)
-            notebook = student_copy(solved, repository)
-            if own and (checks := checks_file(notebook.cells, secrets)):
-                wanted[student / f"{source.stem}.checks.json"] = checks
+            wanted |= _files_from(source, code, checks_for)
         except (ValueError, nbformat.ValidationError) as error:
             raise ValueError(f"{source}: {error}") from None
-        wanted[student / source.name] = nbformat.writes(notebook) + "\n"
-    return {
-        path: text
-        for path, text in wanted.items()
-        if not path.exists() or path.read_text(encoding="utf-8") != text
-    }
+    return {path: data for path, data in wanted.items() if not _holds(path, data)}
 
 
-def release(root: Path, own: bool = False) -> dict[Path, str | None]:
+def release(course: Path) -> dict[Path, bytes | None]:
     """Bring the student files up to date, and return what :func:`stale` found.
 
     Raises:
-        FileExistsError: If somebody has typed in a student notebook. Nothing is written then.
+        FileExistsError: If that would lose somebody's edit. Nothing is written then.
     """
-    changes = stale(root, own)
-    notebooks = [path for path in changes if path.suffix == ".ipynb" and path.exists()]
-    if edited := [str(path) for path in notebooks if _holds_work(path)]:
+    changes, untouched = stale(course), _untouched(course)
+    replaced = [path for path in changes if path.exists() and course / "student" in path.parents]
+    if edited := [str(p) for p in replaced if p not in untouched and not p.name.endswith(CHECKS)]:
         raise FileExistsError(
             f"{', '.join(edited)}: edited by hand, so nothing was written. Move it elsewhere to "
             "keep that work, or delete it, and release again. To work on a copy: labkit start DIR"
         )
-    for path, text in changes.items():
-        if text is None:
+    for path, data in changes.items():
+        if data is None:
             path.unlink()
         else:
-            write_atomically(path, text)
+            write_atomically(path, data)
     return changes
 
 
 def start(folder: Path, course: Path | None = None) -> dict[Path, bool]:
-    """Copy the student notebooks that ``folder`` lacks, and say of each whether it was written.
+    """Copy the student files that ``folder`` lacks, and say of each whether it was written.
 
     A notebook's ``.checks.json`` holds no work, so it is replaced when the course's differs.
     """
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file. Name a folder for the notebooks.")
-    written = {}
-    for source in released_notebooks(course):
-        target = folder / source.name
-        written[target] = not (target.exists() or target.is_symlink())
-        if written[target]:
-            write_atomically(target, source.read_bytes())
-        if (checks := source.with_suffix(".checks.json")).exists():
-            target, data = folder / checks.name, checks.read_bytes()
-            written[target] = not target.exists() or target.read_bytes() != data
-            if written[target]:
-                write_atomically(target, data)
+    written: dict[Path, bool] = {}
+    for notebook in released_notebooks(course or BUILT_IN):
+        linked = _linked(nbformat.read(notebook, as_version=4))
+        for name in (notebook.name, notebook.stem + CHECKS, *linked):
+            source, target = notebook.parent / name, folder / name
+            if source.exists() and target not in written:
+                renewed = name.endswith(CHECKS) and not _holds(target, source.read_bytes())
+                written[target] = renewed or not (target.exists() or target.is_symlink())
+                if written[target]:
+                    write_atomically(target, source.read_bytes())
     return written
 
 
-def _holds_work(path: Path) -> bool:
-    try:
-        return not is_untouched(nbformat.read(path, as_version=4))
-    except (ValueError, AttributeError, nbformat.ValidationError):
-        return True
+def _files_from(source: Path, code: str, checks_for: Callable[..., str]) -> dict[Path, bytes]:
+    """Return what is released from one solved notebook. ``code`` is that of them all."""
+    course = source.parents[1]
+    target, memory = course / "student" / source.name, course / "earlier" / f"{source.stem}.json"
+    solved = nbformat.read(source, as_version=4)
+    book = book_address(course.parent / "_config.yml")
+    notebook = student_copy(solved, book, claims=not is_built_in(course))
+    require_all_points_marked(solved)
+    released = from_json(notebook)
+    linked = {
+        name.as_posix(): (source.parent / name).read_bytes()
+        for name in linked_files(released.cells, source.parent, code)
+    }
+    if linked:
+        notebook.metadata.labkit["files"] = {name: _hash(data) for name, data in linked.items()}
+    files = {target.parent / name: data for name, data in linked.items()}
+    if checks := checks_for(released.code):  # beside both notebooks, so that both run
+        files |= {path.with_suffix(CHECKS): checks.encode() for path in (source, target)}
+    if target in _untouched(course, target.name):
+        earlier = read_earlier(memory).after(open_notebook(target), released)
+        if memory.exists() or earlier != Earlier([]):
+            files[memory] = earlier.to_json().encode()
+    return files | {target: (nbformat.writes(notebook) + "\n").encode()}
 
 
-def _repository(config: Path) -> str:
-    if not config.exists():
-        return ""
-    try:
-        settings = yaml.safe_load(config.read_bytes())
-        return ((settings or {}).get("repository") or {}).get("url") or ""
-    except (yaml.YAMLError, AttributeError) as error:
-        raise ValueError(f"Cannot read repository.url from {config}: {error}") from None
+def _checks_writer(course: Path) -> Callable[..., str]:
+    from labkit.course.own_exercises import checks_file, load_exercises  # these import torch
+
+    own = load_exercises(course) if (course / MODULE).exists() else {}
+    return lambda cells: checks_file(cells, own)
+
+
+def _untouched(course: Path, pattern: str = "[!.]*.ipynb") -> list[Path]:
+    """Return the notebooks and linked files in ``student/`` that are as a release wrote them."""
+    found = []
+    for path in sorted((course / "student").glob(pattern)):
+        try:
+            notebook = nbformat.read(path, as_version=4)
+        except (ValueError, AttributeError, nbformat.ValidationError):
+            continue
+        if is_untouched(notebook):
+            found.append(path)
+        for name, digest in _linked(notebook).items():
+            if (file := path.parent / name).exists() and _hash(file.read_bytes()) == digest:
+                found.append(file)
+    return found
+
+
+def _linked(notebook: NotebookNode) -> dict[str, str]:
+    """Return the hash of each file that was released with a notebook, by its path from there."""
+    files = notebook.metadata.get("labkit", {}).get("files", {})
+    return {name: digest for name, digest in files.items() if is_inside(Path(name))}
+
+
+def _holds(path: Path, data: bytes | None) -> bool:
+    """Whether a file has these contents, even if git has changed its line endings."""
+    if data is None or not path.exists():
+        return False
+    return path.read_bytes().replace(b"\r\n", b"\n") == data.replace(b"\r\n", b"\n")
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

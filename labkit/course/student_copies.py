@@ -4,32 +4,28 @@ import copy
 import hashlib
 import json
 import re
-from urllib.parse import quote
 
 import nbformat
 from nbformat import NotebookNode
 
+from labkit.course.cells import from_json
+from labkit.course.claims import without_claims
+from labkit.course.linked_files import links_in
+from labkit.course.markers import CODE_PLACEHOLDER, SOLUTION, TEXT_PLACEHOLDER, passages, text_in
+from labkit.course.points import CHECK, fill_in_metadata, stamp_of
+
 FORMAT = 1
 
-_REGIONS = ("SOLUTION", "HIDDEN TESTS", "MARK SCHEME")
-_KNOWN = "|".join(region.replace(" ", "[ _-]*") for region in _REGIONS)
-_MARKER = re.compile(rf"(\s*)(?:#+|=+|<!--)\s*(BEGIN|END)[ _-]*({_KNOWN})\W*", re.IGNORECASE)
-_STRAY_MARKER = re.compile(rf"(BEGIN|END)[ _-]*({_KNOWN})|(?i:#\s*(begin|end)\W*({_KNOWN}))")
-# Any other BEGIN or END in capitals, and otter-grader's marks at the end of a line.
-_UNKNOWN_MARKER = re.compile(
-    r"(^\W*|#\s*)(BEGIN|END)([ _-]+\w|\W*$)|#\s*(SOLUTION( NO PROMPT)?|HIDDEN( TESTS?)?)\W*$"
-    r"|^\s*###\s*(HASHED_)?AUTOTEST"
-)
 _TODO_HEADING = re.compile(r"^#+ +([\w -]*TODO(?: [A-Z]?\d+)?)", re.MULTILINE)
-_REPOSITORY = re.compile(r"^REPOSITORY = .*$", re.MULTILINE)
+_BOOK = re.compile(r"^BOOK = .*$", re.MULTILINE)
 
 # Only these survive: editors and extensions keep outputs and old versions of a cell in the rest.
 _NOTEBOOK_METADATA = ("kernelspec", "language_info")
 _CELL_METADATA = ("nbgrader", "tags", "label", "jupyter")  # the last one folds a cell
 
 
-def student_copy(notebook: NotebookNode, repository: str = "") -> NotebookNode:
-    """Return a copy of ``notebook`` with no solution in its code, outputs or metadata.
+def student_copy(notebook: NotebookNode, book: str = "", *, claims: bool = True) -> NotebookNode:
+    """Return a stamped copy of ``notebook`` with no solution in its code, outputs or metadata.
 
     Each region from ``### BEGIN SOLUTION`` to ``### END SOLUTION`` becomes a ``raise`` that names
     the TODO, as the heading above it does. ``HIDDEN TESTS`` and ``MARK SCHEME`` regions go, and so
@@ -37,7 +33,9 @@ def student_copy(notebook: NotebookNode, repository: str = "") -> NotebookNode:
 
     Args:
         notebook: A solved notebook, which is left as it is.
-        repository: The course's git address, from which the setup cell installs labkit on Colab.
+        book: The published book's address, from which the setup cell installs labkit on Colab.
+        claims: Whether to keep each ``assert`` that has no message. In labkit's own notebooks
+            those guard what the book claims, and are left out.
 
     Raises:
         ValueError: If markers are unknown or don't pair up, or a solution cell has none.
@@ -52,32 +50,55 @@ def student_copy(notebook: NotebookNode, repository: str = "") -> NotebookNode:
             raise NotImplementedError("TODO 1 is not filled in yet")
     """
     student = nbformat.from_dict(copy.deepcopy(notebook))
-    student.metadata = _only(student.metadata, _NOTEBOOK_METADATA)
-    label = "This TODO"
+    fill_in_metadata(student.cells)
+    stamp = stamp_of(from_json(student).cells)
+    label, kept = "This TODO", []
     for number, cell in enumerate(student.cells, start=1):
+        if "slide-only" in cell.metadata.get("tags", []):
+            continue
         if cell.cell_type == "markdown":
             label = [label, *_TODO_HEADING.findall(cell.source)][-1]
+        was_blank = not cell.source.strip()
         try:
-            cell.source = _without_solutions(cell, label)
+            _remove_solutions(cell, label)
+            if cell.cell_type == "code" and not claims and not _earns_points(cell):
+                cell.source = without_claims(cell.source)
         except ValueError as error:
             raise ValueError(f"cell {number}: {error}") from None
-        cell.metadata = _only(cell.metadata, _CELL_METADATA)
-        for name in list(cell.get("attachments", {})):
-            if not any(form in cell.source for form in (name, quote(name))):
-                del cell.attachments[name]  # a picture that only the solution showed
-        if cell.cell_type == "code":
-            cell.outputs, cell.execution_count = [], None
-            if repository:
-                setting = f"REPOSITORY = {json.dumps(repository)}"
-                cell.source = setting.join(_REPOSITORY.split(cell.source))
-    student.cells = [c for c in student.cells if "slide-only" not in c.metadata.get("tags", [])]
-    student.metadata["labkit"] = {"format": FORMAT, "sha256": _digest(student)}
+        if book and cell.cell_type == "code":
+            cell.source = f"BOOK = {json.dumps(book)}".join(_BOOK.split(cell.source))
+        if cell.source or was_blank or "nbgrader" in cell.metadata:
+            kept.append(cell)
+    student.cells = kept
+    student.metadata = _only(student.metadata, _NOTEBOOK_METADATA)
+    student.metadata["labkit"] = {"format": FORMAT, "sha256": _digest(student), "stamp": stamp}
     return student
 
 
 def is_untouched(notebook: NotebookNode) -> bool:
     """Say whether ``notebook`` is a student copy in which nobody has typed."""
     return notebook.metadata.get("labkit", {}).get("sha256") == _digest(notebook)
+
+
+def require_all_points_marked(notebook: NotebookNode) -> None:
+    """Raise ``ValueError`` if a cell has points that neither a check nor an answer can earn."""
+    unmarked = [
+        f"cell {number} ({grading.get('grade_id')}, worth {grading['points']:g})"
+        for number, cell in enumerate(notebook.cells, start=1)
+        if _earns_points(cell) and (grading := cell.metadata.nbgrader)
+        if grading.get("task")
+        or (cell.cell_type == "code" and not CHECK.search(text_in(cell.source, "")))
+    ]
+    if unmarked:
+        raise ValueError(
+            f"labkit would not mark {', '.join(unmarked)}. It gives points to a cell that calls "
+            "`check`, and to a Markdown cell with a solution, but not to nbgrader's tests, tasks "
+            "or manually graded code. Rewrite these cells so, or give them 0 points."
+        )
+
+
+def _earns_points(cell: NotebookNode) -> bool:
+    return bool(cell.metadata.get("nbgrader", {}).get("points"))
 
 
 def _digest(notebook: NotebookNode) -> str:
@@ -89,34 +110,22 @@ def _only(metadata: NotebookNode, keys: tuple[str, ...]) -> NotebookNode:
     return NotebookNode({key: metadata[key] for key in keys if key in metadata})
 
 
-def _without_solutions(cell: NotebookNode, label: str) -> str:
-    stub = ["# YOUR CODE HERE", f'raise NotImplementedError("{label} is not filled in yet")']
-    if cell.cell_type != "code":
-        stub = ["YOUR ANSWER HERE"]
-    lines: list[str] = []
-    inside, found = "", False
-    for number, line in enumerate(cell.source.split("\n"), start=1):
-        if marker := _MARKER.fullmatch(line):
-            indent, word = marker[1], marker[2].upper()
-            region = next(name for name in _REGIONS if name[0] == marker[3][0].upper())
-            if inside != (region if word == "END" else ""):
-                other = f"END {inside}" if inside else "BEGIN"
-                raise ValueError(f"line {number} has {word} {region} with no {other} before it.")
-            inside = region if word == "BEGIN" else ""
-            if inside == "SOLUTION":
-                lines += [indent + text for text in stub]
-                found = True
-        elif _STRAY_MARKER.search(line):
-            raise ValueError(f"put the marker in line {number} on a line of its own, after ###.")
-        elif not inside:
-            if _UNKNOWN_MARKER.search(line):
-                raise ValueError(
-                    f"line {number} looks like a marker, but labkit knows only BEGIN and END of "
-                    f"{', '.join(_REGIONS)}. Use one of those, or reword: {line.strip()}"
-                )
-            lines.append(line)
-    if inside:
-        raise ValueError(f"BEGIN {inside} has no END {inside} after it.")
-    if not found and cell.metadata.get("nbgrader", {}).get("solution"):
+def _remove_solutions(cell: NotebookNode, label: str) -> None:
+    """Remove a cell's marked regions, and the outputs, metadata and pictures that may show them."""
+    stub = [TEXT_PLACEHOLDER]
+    if cell.cell_type == "code":
+        stub = [CODE_PLACEHOLDER, f'raise NotImplementedError("{label} is not filled in yet")']
+        cell.outputs, cell.execution_count = [], None
+    parts, lines = passages(cell.source), []
+    if cell.metadata.get("nbgrader", {}).get("solution") and SOLUTION not in (p[0] for p in parts):
         raise ValueError("put its solution between ### BEGIN SOLUTION and ### END SOLUTION.")
-    return "\n".join(lines)
+    for part in parts:
+        if part.region == SOLUTION:
+            lines += [part.indent + line for line in stub]
+        elif not part.region:
+            lines += part.lines
+    cell.source = "\n".join(lines)
+    cell.metadata = _only(cell.metadata, _CELL_METADATA)
+    for name in list(cell.get("attachments", {})):
+        if f"attachment:{name}" not in links_in(cell.source):
+            del cell.attachments[name]

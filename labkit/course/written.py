@@ -2,119 +2,147 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
-from labkit.marking.marks.results import TOTAL, Question
-from labkit.marking.submissions.uploads import Text, texts_of
+from labkit.course.cells import Cell
+from labkit.course.markers import MARK_SCHEME, SOLUTION, TEXT_PLACEHOLDER, text_in
 
-PLACEHOLDER = "YOUR ANSWER HERE"
 MAX_ANSWER = 20_000  # characters
 
-_COLUMNS = ("student", "score", "max_score", "status", "notebook", "file", "feedback", "notes")
+# A question's name heads a column of grades.csv and rows of adjust.csv, so it cannot be these.
+_RESERVED = {"student", "score", "max_score", "status", "notebook", "file", "feedback", "notes"}
+_RESERVED |= {"group", "total", "deduction", "owner"}
 _HEADING = re.compile(r"(?m)^#+ +(.+)")
+
+Place = tuple[int, int]  # in a student's notebook: the index of a cell, and of a line in it
+
+
+class Question(NamedTuple):
+    """A written question. Its ``rubric`` and ``model`` answer are for the instructor alone."""
+
+    title: str
+    points: float
+    prompt: str = ""
+    rubric: str = ""
+    model: str = ""
 
 
 class Paper:
     """The written questions of one notebook: nbgrader's manually graded Markdown cells.
 
     Args:
-        released: The notebook that students were given.
-        solved: The instructor's own, which has the rubrics, if it is at hand.
+        released: The cells that students were given.
+        solved: The instructor's own, which have the rubrics, if they are at hand.
         taken: The names of the course's exercises, which no question can have too.
     """
 
     def __init__(
-        self,
-        released: Mapping[str, Any],
-        solved: Mapping[str, Any] | None = None,
-        taken: Sequence[str] = (),
+        self, released: Sequence[Cell], solved: Sequence[Cell] = (), taken: Collection[str] = ()
     ) -> None:
-        cells = texts_of(released)
-        sources = {key: c.source for c in texts_of(solved or {"cells": []}) for key in c.ids}
+        sources = {key: cell.source for cell in solved for key in cell.ids}
         self.questions: dict[str, Question] = {}
-        owners = [""] * len(cells)  # the question that each cell belongs to
-        for place, cell in enumerate(cells):
-            grading = released["cells"][place].get("metadata", {}).get("nbgrader", {})
-            if cell.is_code or not grading.get("grade"):
+        self._released = released
+        self._owners = [""] * len(released)  # the question that each of those cells belongs to
+        for place, cell in enumerate(released):
+            if cell.is_code or cell.points is None:
                 continue
-            name = grading["grade_id"].lower()
-            name += "_written" * (name in (TOTAL, *_COLUMNS, *taken))
-            start = _start_of_question(cells, owners, place)
-            owners[start : place + 1] = [name] * (place + 1 - start)
-            prompt = "\n\n".join(c.source for c in cells[start : place + 1] if not c.is_code)
-            source = sources.get(grading["grade_id"], "")
+            name = cell.ids[0].lower()
+            if name in _RESERVED or name in taken:
+                name += "_written"
+            # It starts in the answer's cell if that has a heading, or else in the text above.
+            above = max((n for n in range(place) if not released[n].is_code), default=place)
+            start = place if _HEADING.search(cell.source) or self._owners[above] else above
+            self._owners[start : place + 1] = [name] * (place + 1 - start)
+            prompt = "\n\n".join(c.source for c in released[start : place + 1] if not c.is_code)
             self.questions[name] = Question(
                 title=[name, *_HEADING.findall(prompt)][-1].strip(),
-                points=grading.get("points", 0),
-                prompt=prompt.replace(PLACEHOLDER, "").strip(),
-                rubric=_region(source, "MARK[ _-]*SCHEME"),
-                model=_region(source, "SOLUTION"),
+                points=cell.points,
+                prompt=prompt.replace(TEXT_PLACEHOLDER, "").strip(),
+                rubric=text_in(sources.get(cell.ids[0], ""), MARK_SCHEME),
+                model=text_in(sources.get(cell.ids[0], ""), SOLUTION),
             )
-        # How to know the course's own text in a student's copy, and which question it belongs to.
-        self._lines = {line.strip() for cell in cells for line in cell.source.splitlines()}
-        self._lines.add("")
-        self._by_id = {key: name for c, name in zip(cells, owners, strict=True) for key in c.ids}
-        firsts = [cell.source.strip().partition("\n")[0].strip() for cell in cells]
-        counts = Counter([*firsts, "", PLACEHOLDER])
-        self._by_line = {f: name for f, name in zip(firsts, owners, strict=True) if counts[f] == 1}
-        self._labels = {line: name for line, name in self._by_line.items() if name}
 
     @property
     def points(self) -> dict[str, float]:
         """What each question is worth."""
         return {name: question.points for name, question in self.questions.items()}
 
-    def is_in(self, cells: Sequence[Text]) -> bool:
-        """Whether ``cells`` hold the first line of any of these questions."""
-        return any(line.strip() in self._labels for c in cells for line in c.source.splitlines())
+    def is_in(self, cells: Sequence[Cell]) -> bool:
+        """Whether ``cells`` hold any of these questions."""
+        without_ids = [cell._replace(ids=()) for cell in cells]  # other notebooks may share those
+        return any(self.owners(without_ids))
 
-    def answers(self, cells: Sequence[Text]) -> tuple[dict[str, str], str]:
+    def owners(self, cells: Sequence[Cell]) -> list[str]:
+        """Return, for each of a student's cells, the question that it stands under, or ``""``."""
+        owners = [""] * len(cells)
+        for name, index, _ in self._passages(cells):
+            owners[index] = name
+        return owners
+
+    def answers(self, cells: Sequence[Cell]) -> tuple[dict[str, str], str]:
         """Return a student's answer to each question, and the text that is under no question.
 
         An answer is all that the student wrote from the question down to the course's next cell.
         """
+        given = {line.strip() for cell in self._released for line in cell.source.splitlines()}
         found = defaultdict(list)
-        for name, is_code, lines in self._passages(cells) if self.questions else ():
-            own = [line for line in lines if line.strip() not in self._lines]
-            if own and name:
+        for name, index, lines in self._passages(cells):
+            own = [line for line in lines if line.strip() and line.strip() not in given]
+            if name and own:
                 # Only the question's own words go: the student may use "$$", or quote the course.
                 asked = set(re.findall(r"(?m)^\s*(.*\w.*?)\s*$", self.questions[name].prompt))
                 own = [line for line in lines if line.strip() not in asked]
-            if name or not is_code:
-                found[name].append("\n".join(own).replace(PLACEHOLDER, "").strip())
-        texts = {name: _joined(found[name]) for name in self.questions}
-        return texts, _joined(found[""])
+            if name or not cells[index].is_code:
+                found[name].append("\n".join(own).replace(TEXT_PLACEHOLDER, "").strip())
+        return {name: _joined(found[name]) for name in self.questions}, _joined(found[""])
 
-    def _passages(self, cells: Sequence[Text]) -> Iterator[tuple[str, bool, list[str]]]:
-        """Yield runs of lines with the question that they stand under, or ``""``.
-
-        A cell of the course is known by its id or, since editors lose ids, by its first line.
-        """
-        name = ""
-        for cell in cells:
-            name = next((self._by_id[key] for key in cell.ids if key in self._by_id), name)
+    def _passages(self, cells: Sequence[Cell]) -> Iterator[tuple[str, int, list[str]]]:
+        """Yield runs of lines, with the question that they stand under and their cell's index."""
+        if not self.questions:
+            return
+        starts, name = self._starts(cells), ""
+        for index, cell in enumerate(cells):
             lines: list[str] = []
-            for line in cell.source.splitlines():
-                text = line.strip()
-                label = next((label for label in self._labels if _begins(text, label)), text)
-                if label in self._by_line and not (cell.is_code and lines):
-                    yield name, cell.is_code, lines
-                    name, lines = self._by_line[label], []
-                    line = text.removeprefix(label)  # an answer may start on its label's line
+            for number, line in enumerate(cell.source.splitlines() or [""]):
+                if (index, number) in starts:
+                    yield name, index, lines
+                    (name, label), lines = starts[index, number], []
+                    line = line.strip().removeprefix(label)  # an answer may start on that line
                 lines.append(line)
-            yield name, cell.is_code, lines
+            yield name, index, lines
 
+    def _starts(self, cells: Sequence[Cell]) -> dict[Place, tuple[str, str]]:
+        """Find where the course's cells start in a student's, with their question and first line.
 
-def _start_of_question(cells: Sequence[Text], owners: Sequence[str], place: int) -> int:
-    """The answer's own cell if that has a heading, and otherwise the Markdown cell above it."""
-    above = max((n for n in range(place) if not cells[n].is_code), default=place)
-    return place if _HEADING.search(cells[place].source) or owners[above] else above
+        A cell is known by its id. Editors lose ids and students merge cells, so it is otherwise
+        known by its text. A cell that ends an answer is found in one place only, so that an
+        answer which merely starts like it is not cut short.
+        """
+        texts = [[line.strip() for line in cell.source.splitlines()] for cell in cells]
+        by_text: dict[str, list[Place]] = defaultdict(list)
+        for index, lines in enumerate(texts):
+            for number, line in enumerate(lines):
+                by_text[line].append((index, number))
+        given = [[line.strip() for line in c.source.strip().split("\n")] for c in self._released]
+        firsts = Counter(["", TEXT_PLACEHOLDER, *(lines[0] for lines in given)])
 
+        def likeness(place: Place, lines: list[str]) -> float:
+            return len(set(lines) & set(texts[place[0]][place[1] :])) / len(set(lines))
 
-def _region(source: str, name: str) -> str:
-    between = rf"(?ims)BEGIN[ _-]*{name}[^\n]*\n(.*?)^[^\w\n]*END[ _-]*{name}"
-    return "\n".join(re.findall(between, source)).strip()
+        starts = {}
+        for cell, lines, owner in zip(self._released, given, self._owners, strict=True):
+            label = lines[0] if firsts[lines[0]] == 1 else ""
+            by_id = [(index, 0) for index, own in enumerate(cells) if set(own.ids) & set(cell.ids)]
+            same = by_text.get(label, []) if label else []
+            if owner:
+                begun = [by_text[line][0] for line in by_text if label and _begins(line, label)]
+                places = by_id + same or begun[:1]
+            else:
+                places = by_id or [place for place in same if likeness(place, lines) > 0.5]
+                places = sorted(places, key=lambda place: likeness(place, lines))[-1:]
+            starts |= dict.fromkeys(places, (owner, label))
+        return starts
 
 
 def _begins(line: str, label: str) -> bool:

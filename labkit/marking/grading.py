@@ -5,14 +5,13 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from labkit.course.assignments import named
-from labkit.course.courses import open_course
 from labkit.marking.marks.credit import adjust as apply_adjustments
 from labkit.marking.marks.credit import choose_versions, read_adjustments, share
 from labkit.marking.marks.results import Result, counted
 from labkit.marking.marks.similarity import find_matches
 from labkit.marking.reports.files import reports
 from labkit.marking.reports.folder import STARTER, reserved
+from labkit.marking.runner.one_notebook import open_course, run_course
 from labkit.marking.runner.processes import Limits
 from labkit.marking.submissions.planning import PROBLEM_SET, Planner
 from labkit.marking.submissions.platforms import Sender, feedback_name, identify
@@ -57,7 +56,7 @@ def grade(
     enrolled = Roster(roster, column) if roster else None
     with open_course(course) as opened, reserved(out) as folder:
         assignments = opened.assignments
-        expected = None if notebook is None else named(notebook, assignments)
+        expected = None if notebook is None else opened.named(notebook)
         uploads = find_uploads(paths, skip=out)
         sheets = {Path(os.path.abspath(path)).parts for path in (roster, adjust) if path}
         uploads = [upload for upload in uploads if upload.parts not in sheets]
@@ -94,7 +93,7 @@ def grade(
         queue = [job for _, job in rows if job]
         workers = jobs or min(os.cpu_count() or 1, 4)
         private = [*paths, out, *filter(None, (roster, adjust))]
-        opened.run(queue, Limits(timeout, memory), workers, private=private)
+        run_course(opened, queue, Limits(timeout, memory), workers, private=private)
 
         for result, job in rows:
             result.doubts += job.notes if job else []
@@ -103,7 +102,7 @@ def grade(
         choose_versions(results)
         apply_adjustments(results, adjustments)
         for assignment in assignments:
-            find_matches(results, assignment, opened.solved(assignment.name))
+            find_matches(results, assignment, opened.solved.get(assignment.name))
         tables = {} if gradescope and student else _class_table(results, students)
         gradebook = enrolled.gradebook(results) if enrolled else ""
         folder.look()

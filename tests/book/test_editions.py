@@ -139,7 +139,7 @@ def test_a_change_of_edition_prose_or_marker_keeps_outputs_and_nothing_else(cour
     assert "stale.ipynb" in leaks(course, book)
 
     write_lesson(course, prose="# Lesson, with better prose")
-    for marker in ("course/grading.py", "course/earlier_cells.json", "cli/course.py"):
+    for marker in ("marking/grading.py", "marking/gradescope/setup.sh", "cli/course.py"):
         touch(course / "labkit" / marker)
     build(course, solutions="no")
     assert leaks(course, book) == {}

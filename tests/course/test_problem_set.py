@@ -195,7 +195,7 @@ def test_labkit_grade_collects_the_answers_and_scores_the_samples(tmp_path, monk
         for job in jobs:
             job.marks.update(dict.fromkeys(job.assignment.points, Mark("passed")))
 
-    monkeypatch.setattr("labkit.course.courses.run_jobs", pass_all)
+    monkeypatch.setattr("labkit.marking.runner.one_notebook.run_jobs", pass_all)
     notebook = student_copy(nbformat.read(SOLVED, as_version=4))
     next(cell for cell in notebook.cells if cell.id == "answer_sweep").source = "Recall falls."
     with zipfile.ZipFile(tmp_path / "class.zip", "w") as archive:

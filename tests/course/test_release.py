@@ -15,7 +15,7 @@ from labkit.course import student_copy
 from labkit.course.release import stale
 
 SOLVED = "def f(x):\n    ### BEGIN SOLUTION\n    return SECRET\n    ### END SOLUTION"
-ADDRESS = "https://example.org/course.git"
+ADDRESS = "https://example.org/course"
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def course(tmp_path, monkeypatch, open_lab):
 
 
 def test_the_committed_student_notebooks_are_current(checkout):
-    assert not list(stale(checkout)), "run `labkit release`"
+    assert not list(stale(checkout / "notebooks")), "run `labkit release`"
 
 
 def test_no_solution_is_left_in_code_outputs_or_metadata():
@@ -37,7 +37,7 @@ def test_no_solution_is_left_in_code_outputs_or_metadata():
     student = student_copy(solved)
     nbformat.validate(student)
     assert "SECRET" not in nbformat.writes(student)
-    assert student.cells[1].metadata == {"tags": ["a"]}
+    assert student.cells[1].metadata.keys() == {"tags", "nbgrader"}
     assert student.metadata.labkit.format == 1
     assert solved.cells[1].source == SOLVED
     scope = {}
@@ -128,7 +128,7 @@ def test_release_keeps_work_typed_into_a_student_notebook(course, capsys):
 
 @pytest.mark.parametrize("address", ["", ADDRESS])
 def test_the_setup_cell_installs_from_the_one_setting(course, monkeypatch, address):
-    (course / "_config.yml").write_text(f'repository:\n  url: "{address}"\n')
+    (course / "_config.yml").write_text(f'html:\n  baseurl: "{address}"\n')
     main(["release"])
     cells = nbformat.read(course / "notebooks" / "student" / "lab.ipynb", 4).cells
     setup = next(cell.source for cell in cells if cell.cell_type == "code")
@@ -140,9 +140,9 @@ def test_the_setup_cell_installs_from_the_one_setting(course, monkeypatch, addre
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)  # as on Colab
     if address:
         exec(setup, {})
-        assert commands == [[sys.executable, "-m", "pip", "install", "-q", f"git+{ADDRESS}"]]
+        assert commands[0][-4:] == ["--no-index", "--no-deps", "-f", f"{ADDRESS}/book/intro.html"]
     else:
-        with pytest.raises(RuntimeError, match="REPOSITORY"):
+        with pytest.raises(RuntimeError, match="BOOK"):
             exec(setup, {})
 
 

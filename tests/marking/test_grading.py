@@ -169,7 +169,7 @@ def grade(tmp_path, monkeypatch):
         return main(["grade", *arguments, "--out", out])
 
     grade.meanwhile, grade.jobs = lambda: None, None
-    monkeypatch.setattr("labkit.course.courses.run_jobs", run_jobs)
+    monkeypatch.setattr("labkit.marking.runner.one_notebook.run_jobs", run_jobs)
     monkeypatch.chdir(tmp_path)
     return grade
 
@@ -203,9 +203,9 @@ def test_a_whole_folder_gets_one_row(tmp_path, grade, open_lab, folders, given, 
 
 
 def test_the_first_flow_without_todos_is_not_an_attempt(tmp_path, grade, open_lab, checkout):
-    earlier = json.loads((checkout / "labkit/course/earlier_cells.json").read_bytes())
+    earlier = json.loads((checkout / "notebooks/earlier/03_first_flow.json").read_bytes())
     old = open_lab()
-    old.cells[:] = map(nbformat.v4.new_code_cell, earlier["notebooks"]["03_first_flow"])
+    old.cells[:] = map(nbformat.v4.new_code_cell, earlier["cells"])
     old.save(tmp_path / "in/ana.ipynb")
     old.cells.append(open_lab()["todo-unet"])  # as that release invited
     old.save(tmp_path / "in/bo.ipynb")
@@ -292,8 +292,8 @@ def test_sample_files_reach_the_class_table(tmp_path, grade, checkout, monkeypat
         }
         return {"samples.html": b"table"}, {"ana (1)": ["Gold."]}
 
-    for module in ("grading", "planning"):
-        monkeypatch.setattr(f"labkit.course.{module}.PROBLEM_SET", Path(LAB).stem)
+    for module in ("grading", "submissions.planning"):
+        monkeypatch.setattr(f"labkit.marking.{module}.PROBLEM_SET", Path(LAB).stem)
     stand_in = SimpleNamespace(class_table=class_table)
     monkeypatch.setitem(sys.modules, "labkit.marking.reports.class_table", stand_in)
     with zipfile.ZipFile("in.zip", "w", zipfile.ZIP_DEFLATED) as archive:

@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
-from labkit.course.assignments import named, released_notebooks
-from labkit.course.courses import open_course
+from labkit.course.courses import load_course
 from labkit.files import write_atomically
 
 # Of Gradescope's 768 MB, this much is left for the student's code when labkit has loaded.
@@ -36,16 +35,14 @@ def build_autograder(
     if not 200 <= memory <= 10**6:
         raise ValueError("Pass a --memory from 200 to 1000000 MB.")
     options = ["--memory", str(memory), *["--partial"] * partial]
-    with open_course(course) as opened:
-        options += ["--notebook", named(notebook, opened.assignments).name] if notebook else []
+    loaded = load_course(course)
+    options += ["--notebook", loaded.named(notebook).name] if notebook else []
     files = {name: (_HERE / name).read_bytes() for name in ("setup.sh", "run_autograder")}
     files = {name: data.replace(b"\r\n", b"\n") for name, data in files.items()}  # git on Windows
     files |= _under(_PACKAGE, "labkit", "**/*")
-    files |= {f"labkit/course/notebooks/{p.name}": p.read_bytes() for p in released_notebooks()}
-    if course:
-        options += ["--course", "source/course"]
-        for pattern in ("*.py", "solved/*.ipynb", "student/**/*"):
-            files |= _under(course, "course", pattern)
+    options += ["--course", "source/course"]
+    for pattern in ("*.py", "solved/*.ipynb", "student/**/*", "earlier/*.json"):
+        files |= _under(loaded.folder, "course", pattern)
     files["requirements.txt"] = "".join(_pins()).encode()
     files["settings.sh"] = (
         f"PYTHON_VERSION={sys.version_info.major}.{sys.version_info.minor}\n"

@@ -10,14 +10,13 @@ import re
 import textwrap
 import warnings
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
 
 from labkit.checks import EXERCISES
 from labkit.course.assignments import Assignment
+from labkit.course.cells import Notebook
 from labkit.marking.marks.results import Match, Result, counted
-from labkit.marking.submissions.uploads import texts_of
 
 # Shorter answers are alike by nature, and are never noted.
 MIN_NODES = 40  # of the syntax tree, beyond the stub's: about three full lines of code
@@ -30,14 +29,16 @@ Form = tuple[Hashable, ...]
 
 
 def find_matches(
-    results: Sequence[Result], assignment: Assignment, solved: Mapping[str, Any] | None
+    results: Sequence[Result], assignment: Assignment, solved: Notebook | None
 ) -> None:
     """Give the results of one notebook their ``matches``."""
     results = [r for r in counted(results) if r.notebook == assignment.name and r.fingerprint]
-    solutions = [cell.source for cell in texts_of(solved) if cell.is_code] if solved else []
+    solutions = [cell.source for cell in solved.code] if solved else []
     for name in assignment.points:
         symbol = EXERCISES[name].symbol
-        stub = max((len(form(cell.source, symbol)) for cell in assignment.cells), default=0)
+        stub = max(
+            (len(form(cell.source, symbol)) for cell in assignment.cells if cell.is_code), default=0
+        )
         references = [form(source, symbol) for source in (*solutions, _reference_source(name))]
         forms = [form(result.marks[name].source, symbol) for result in results]
         long = [one if len(one) - stub >= MIN_NODES else None for one in forms]

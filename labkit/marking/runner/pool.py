@@ -23,8 +23,9 @@ def run_notebooks(
 ) -> Iterator[tuple[Job, Outcome]]:
     """Yield each job with its outcome, as it finishes."""
     from labkit.marking.marks.credit import share
+    from labkit.marking.runner.one_notebook import run_course
 
-    course.run(jobs, limits, workers, private)
+    run_course(course, jobs, limits, workers, private)
     for job in jobs:
         marks = {}
         for name, mark in job.marks.items():

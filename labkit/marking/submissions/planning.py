@@ -5,10 +5,8 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 
-from labkit.checks import EXERCISES
 from labkit.course.assignments import Assignment, copied_from, recognise
 from labkit.course.courses import Course
-from labkit.course.written import Paper
 from labkit.marking.marks.results import Result
 from labkit.marking.runner.processes import Job
 from labkit.marking.submissions.uploads import Upload
@@ -21,10 +19,7 @@ class Planner:
 
     def __init__(self, course: Course, expected: Assignment | None) -> None:
         self.assignments, self.expected = course.assignments, expected
-        self.papers = {
-            one.name: Paper(course.released(one.name), course.solved(one.name), [*EXERCISES])
-            for one in course.assignments
-        }
+        self.papers = course.papers
 
     def rows(self, student: str, files: Sequence[Upload]) -> list[tuple[Result, Job | None]]:
         """Return a row for each file to mark, with the job that will mark its code.

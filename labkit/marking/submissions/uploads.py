@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from labkit.course.cells import Cell
 from labkit.marking.reports.folder import RECORD, is_report
 
 MAX_NOTEBOOK_MB = 100
@@ -33,14 +34,6 @@ _PICTURE = re.compile(r"data:image/[\w.+-]+;base64,[\w+/=]*")
 NOTHING = "(empty)"  # the name of the stand-in for an empty folder or zip
 
 Parts = tuple[str, ...]
-
-
-class Cell(NamedTuple):
-    """A code cell: its place among all cells from 1, its text, and its execution count or 0."""
-
-    number: int
-    source: str
-    ran: int = 0
 
 
 class Text(NamedTuple):

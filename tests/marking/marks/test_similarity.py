@@ -5,6 +5,7 @@ import pytest
 
 import labkit
 from labkit.course.assignments import load_assignments, named
+from labkit.course.cells import from_json
 from labkit.marking.marks.results import Mark, Question, Result
 from labkit.marking.marks.similarity import find_matches, form
 from labkit.marking.reports.files import reports
@@ -81,7 +82,7 @@ def test_matches_are_noted_for_the_instructor_alone(open_lab):
         *(student(f"twin{n}", "same", bpd=short, essay="Yes.") for n in range(6)),
         *(student(f"idle{n}", "blank") for n in range(2)),
     ]
-    find_matches(results, lab, solved.notebook)
+    find_matches(results, lab, from_json(solved.notebook))
     notes = [[note for note in remarks(r) if note.startswith("Matches")] for r in results]
     assert notes[:4] == [
         ["Matches bo: adagn, why."],

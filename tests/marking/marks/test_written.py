@@ -9,11 +9,11 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from labkit.cli import main
 from labkit.course import student_copy
+from labkit.course.cells import from_json
 from labkit.course.written import Paper
 from labkit.marking.grading import grade
 from labkit.marking.marks.results import Adjustment, Result
 from labkit.marking.reports.files import reports
-from labkit.marking.submissions.uploads import texts_of
 
 
 def question(name, start=""):
@@ -36,7 +36,7 @@ SOLVED = new_notebook(
     ]
 )
 RELEASED = student_copy(SOLVED)
-PAPER = Paper(RELEASED, SOLVED)
+PAPER = Paper(from_json(RELEASED).cells, from_json(SOLVED).cells)
 ANSWERS = {"one": "As\n$$\ny\n$$\n\nis.", "two": "Large.", "total_written": "Nothing."}
 
 
@@ -100,12 +100,12 @@ def test_answers_are_found(change, ids):
     change(cells := filled())
     if not ids:
         cells = [{"cell_type": cell.cell_type, "source": cell.source} for cell in cells]
-    assert PAPER.answers(texts_of({"cells": cells})) == (ANSWERS, "")
+    assert PAPER.answers(from_json({"cells": cells}).cells) == (ANSWERS, "")
 
 
 def test_text_under_no_question_is_kept_and_a_blank_is_blank():
     picture = new_markdown_cell("It is large: ![](data:image/png;base64,AAAA)")
-    found = PAPER.answers(texts_of({"cells": [*RELEASED.cells, picture]}))
+    found = PAPER.answers(from_json({"cells": [*RELEASED.cells, picture]}).cells)
     assert found == (dict.fromkeys(ANSWERS, ""), "It is large: ![](a picture: see the notebook)")
 
 
@@ -115,7 +115,10 @@ def test_the_rubric_is_in_the_solved_notebook_alone():
         "Question 1",
         "Question 12",
     ]
-    assert "Rubric" not in json.dumps(RELEASED) and Paper(RELEASED).points == PAPER.points
+    assert (
+        "Rubric" not in json.dumps(RELEASED)
+        and Paper(from_json(RELEASED).cells).points == PAPER.points
+    )
 
 
 def test_an_answer_is_unmarked_until_it_has_points_and_stays_text():

@@ -1,0 +1,56 @@
+"""What ``labkit release`` remembers of the student notebooks that it replaces.
+
+Students still hand those in. The marker needs their demonstration cells, to skip them, and needs
+to know which TODOs a notebook had before there were stamps.
+"""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from labkit.course.cells import Notebook
+from labkit.course.markers import CODE_PLACEHOLDER
+from labkit.course.points import exercise_points
+
+FORMAT = 1
+
+
+class Earlier(NamedTuple):
+    """The contents of a course's ``earlier/NOTEBOOK.json``.
+
+    Attributes:
+        cells: The demonstration cells that today's notebook no longer has.
+        unstamped: The exercises of the last release that had no stamp, if there was one.
+    """
+
+    cells: list[str]
+    unstamped: list[str] | None = None
+
+    def after(self, old: Notebook, new: Notebook) -> "Earlier":
+        """Return what there is to remember once ``new`` has replaced ``old``."""
+        current = demonstrations(new)
+        cells = [c for c in dict.fromkeys(self.cells + demonstrations(old)) if c not in current]
+        stamped = old.stamp is not None
+        return Earlier(cells, self.unstamped if stamped else list(exercise_points(old.cells)))
+
+    def to_json(self) -> str:
+        """Return the file's text."""
+        return json.dumps({"format": FORMAT, **self._asdict()}, indent=1, ensure_ascii=False) + "\n"
+
+
+def read_earlier(path: Path) -> Earlier:
+    """Read a file of ``earlier/``, which need not exist."""
+    if not path.exists():
+        return Earlier([])
+    try:
+        saved = json.loads(path.read_bytes())
+        if saved["format"] != FORMAT:
+            raise ValueError("it is from a newer labkit")
+        return Earlier(saved["cells"], saved["unstamped"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(f"{path} cannot be read: {error}.") from None
+
+
+def demonstrations(released: Notebook) -> list[str]:
+    """Return the code cells that are neither a TODO nor a check that earns points."""
+    return [c.source for c in released.code if not c.points and CODE_PLACEHOLDER not in c.source]
