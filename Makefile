@@ -46,7 +46,7 @@ lab: .venv/installed
 	$(BIN)/labkit lab my-lab --allow-root
 
 peers: .venv-peers/installed
-	.venv-peers/bin/pytest -m peers tests/metrics tests/harness
+	.venv-peers/bin/pytest -m peers $(wildcard tests/*/test_*peers.py)
 
 bench: .venv-peers/installed
 	.venv-peers/bin/python benchmarks/harness.py

@@ -12,10 +12,15 @@ dependencies:
   - scipy>=1.13,<2
   - matplotlib-base>=3.9,<4
   - filelock>=3.12
+  - flask>=3.0,<4
   - ipython>=7.34
   - ipywidgets>=7.7,<9
   - jinja2>=3.1,<4
+  - latex2mathml>=3.77,<4
+  - markdown-it-py>=3,<5
+  - mdit-py-plugins>=0.4,<1
   - nbformat>=5.10,<6
+  - openpyxl>=3.1,<4
   - pillow>=10.3
   - psutil>=5.9,<8
   - pyyaml>=6,<7
@@ -39,6 +44,8 @@ dependencies:
   - mypy>=1.13
   - pip
   - pip: # what conda-forge lacks, and labkit itself
+      - axe-playwright-python>=0.1.8,<1
+      - landlockpy>=0.2,<1; sys_platform == 'linux'
       - prdc>=0.2,<1
       - sphinx-mathjax-offline>=0.0.2
       - sphinx-revealjs>=3.2,<4
