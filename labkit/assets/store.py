@@ -6,12 +6,14 @@ and, for weights, the ``config`` that builds the module and a record of its ``tr
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import safetensors.torch
 import torch
+from filelock import FileLock, Timeout
 from torch import nn
 
 from labkit.files import write_atomically
@@ -60,10 +62,7 @@ def read_verified(name: str, folder: str | Path = PACKAGED) -> bytes:
 
 
 def load_weights(name: str, build: Callable[..., M], folder: str | Path = PACKAGED) -> M:
-    """``build(**config)`` with the verified weights of ``name``, in eval mode.
-
-    ``folder`` defaults to labkit's own.
-    """
+    """``build(**config)`` in eval mode, with the verified weights ``name`` from ``folder``."""
     file = f"{name}.safetensors"
     weights = safetensors.torch.load(read_verified(file, folder))
     with torch.random.fork_rng(devices=[]):  # building draws initial weights
@@ -72,25 +71,56 @@ def load_weights(name: str, build: Callable[..., M], folder: str | Path = PACKAG
     return module.eval()
 
 
+@contextmanager
+def sole_writer(path: Path, lock: Path | None = None) -> Iterator[None]:
+    """A block in which no other labkit run writes ``path``. If one is at work, refuse at once."""
+    lock = lock or path.with_name(f".{path.name}.lock")
+    try:
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        held = FileLock(lock).acquire(timeout=0)
+    except Timeout:
+        raise OSError(f"Another run is writing {path}. Wait for it, or choose another.") from None
+    except OSError as error:
+        raise OSError(f"Cannot write {path}: {error}. Choose another path.") from error
+    try:
+        with held:
+            yield
+    finally:
+        with suppress(OSError):
+            lock.unlink()
+
+
+def check_unused(path: Path, overwrite: bool) -> None:
+    """Refuse to replace the file at ``path``, unless ``overwrite`` allows it."""
+    if path.exists() and not overwrite:
+        raise FileExistsError(
+            f"{path} exists already. Choose another folder, or replace it with --overwrite "
+            "(in Python, overwrite=True)."
+        )
+
+
 def save_weights(
     name: str,
     module: nn.Module,
     config: dict[str, Any],
     training: dict[str, Any],
-    folder: str | Path = PACKAGED,
+    folder: str | Path,
+    *,
+    overwrite: bool = False,
 ) -> Path:
     """Write ``NAME.safetensors`` to ``folder`` and enter it in the manifest there.
 
-    ``folder`` defaults to labkit's own.
+    Weights of that name are replaced only with ``overwrite``.
     """
-    folder = Path(folder).expanduser()
+    (folder := Path(folder).expanduser()).mkdir(parents=True, exist_ok=True)
     path, index = folder / f"{name}.safetensors", folder / "manifest.json"
     weights = {k: v.cpu().clone().contiguous() for k, v in module.state_dict().items()}
     data = safetensors.torch.save(weights)
-    files = manifest(folder) if index.exists() else {}
-    digest = hashlib.sha256(data).hexdigest()
-    files[path.name] = {"sha256": digest, "config": config, "training": training}
-    text = json.dumps({"format": FORMAT, "files": files}, indent=2, sort_keys=True)
-    write_atomically(path, data)
-    write_atomically(index, text + "\n")
+    entry = {"sha256": hashlib.sha256(data).hexdigest(), "config": config, "training": training}
+    with FileLock(folder / ".manifest.lock"):  # other models may be finishing in this folder
+        check_unused(path, overwrite)
+        files = (manifest(folder) if index.exists() else {}) | {path.name: entry}
+        text = json.dumps({"format": FORMAT, "files": files}, indent=2, sort_keys=True)
+        write_atomically(path, data)
+        write_atomically(index, text + "\n")
     return path

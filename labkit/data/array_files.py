@@ -6,11 +6,12 @@ import pickle
 import re
 import struct
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from textwrap import shorten
 from typing import IO, Any
 
 import numpy as np
@@ -19,13 +20,15 @@ import torch
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from labkit.data.disk import naming
+from labkit.data.image_files import naming
 
 MAX_NPZ_BYTES = 4 * 2**30  # of an array that has to be read whole
 VALUES = 2**21  # how many are read at a time
 IDX_NAME = re.compile(r"[-._]idx\d?([-._]u?byte)?(\.gz)?$|[-._]ubyte(\.gz)?$", re.IGNORECASE)
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _ADVICE = "Save the images again, as one array (N, C, H, W)."
+CHANNELS = (1, 3, 4)
+MEANS, COVARIANCES = ("mu", "mean"), ("sigma", "cov", "covariance")  # names in saved statistics
 
 Shape = tuple[int, ...]
 
@@ -36,6 +39,14 @@ def to_numpy(array: Any) -> NDArray:
         array = array.detach().cpu()
         array = (array.float() if array.dtype == torch.bfloat16 else array).numpy()
     return np.asarray(array)
+
+
+def without_spare_axes(shape: Shape) -> Shape:
+    """``(1, N, H, W, C)`` or ``(1, N, H, W)`` without the leading axis, which says nothing."""
+    is_grey = len(shape) == 4 and shape[1] not in CHANNELS and shape[3] not in CHANNELS
+    if (len(shape) > 4 or is_grey) and shape[0] == 1:
+        return without_spare_axes(shape[1:])
+    return tuple(shape)
 
 
 @dataclass(frozen=True)
@@ -58,12 +69,14 @@ class Stored:
 
 def _mapped(path: Path, shape: Shape, load: Callable[[], Any]) -> Stored:
     """An array that ``load`` memory-maps. Each piece is mapped afresh, so memory use stays flat."""
+    kept = without_spare_axes(shape)
+    spare = (0,) * (len(shape) - len(kept))
 
     def rows(n: int) -> Iterator[NDArray]:
-        for start in range(0, shape[0], n):
-            yield to_numpy(load()[start : min(start + n, shape[0])]).copy()
+        for start in range(0, kept[0], n):
+            yield to_numpy(load()[*spare, start : min(start + n, kept[0])]).copy()
 
-    return Stored(path, tuple(shape), rows)
+    return Stored(path, kept, rows)
 
 
 def _streamed(file: IO[bytes], shape: Shape, dtype: np.dtype, n: int) -> Iterator[NDArray]:
@@ -78,57 +91,39 @@ def _streamed(file: IO[bytes], shape: Shape, dtype: np.dtype, n: int) -> Iterato
         raise ValueError(f"it goes on after the {shape[0]:,} rows that its header announces")
 
 
-class _Npz(np.lib.npyio.NpzFile):
-    """An ``.npz`` file that refuses to unpack a huge member."""
-
-    def __getitem__(self, key: str) -> Any:
-        members = [m for m in self.zip.infolist() if m.filename in (key, f"{key}.npy")]  # type: ignore[union-attr]
-        if any(member.file_size > MAX_NPZ_BYTES for member in members):
-            raise ValueError(f"its {key} unpacks to more than {MAX_NPZ_BYTES // 2**30} GiB")
-        return super().__getitem__(key)
+def _read_member(archive: zipfile.ZipFile, member: str) -> NDArray:
+    if archive.getinfo(member).file_size > MAX_NPZ_BYTES:
+        raise ValueError(f"its {member[:-4]} unpacks to more than {MAX_NPZ_BYTES // 2**30} GiB")
+    with archive.open(member) as file:
+        return npy.read_array(file, allow_pickle=False)
 
 
-def _load_numpy(path: Path) -> NDArray | _Npz:
-    with path.open("rb") as file:
-        magic = file.read(6)
-    if magic.startswith(b"PK"):
-        return _Npz(path)  # type: ignore[arg-type]
-    if magic != npy.MAGIC_PREFIX:  # NumPy would take it for a pickle, and suggest loading that
-        raise ValueError("it is not a NumPy file")
-    return np.load(path, mmap_mode="r")
-
-
-@contextmanager
-def open_numpy(path: Path, advice: str) -> Iterator[NDArray | np.lib.npyio.NpzFile]:
-    """A memory-mapped ``.npy``, or an ``.npz`` whose members are read on demand. No pickles."""
-    with naming(path, advice):
-        if isinstance(content := _load_numpy(path), np.ndarray):
-            yield content
-        else:
-            with content:
-                yield content
+def read_npz(path: Path, names: Collection[str]) -> dict[str, NDArray]:
+    """Those of the arrays ``names`` that an ``.npz`` file holds, read whole."""
+    with zipfile.ZipFile(path) as archive:
+        found = [name for name in names if f"{name}.npy" in archive.namelist()]
+        return {name: _read_member(archive, f"{name}.npy") for name in found}
 
 
 def _npy_header(file: IO[bytes]) -> tuple[Shape, bool, np.dtype]:
     """The shape, whether the columns come first (Fortran's order), and the dtype."""
     old = npy.read_magic(file) == (1, 0)
-    return npy.read_array_header_1_0(file) if old else npy.read_array_header_2_0(file)
+    read = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
+    shape, by_columns, dtype = read(file)
+    return without_spare_axes(shape), by_columns, dtype
 
 
 def _npz_rows(path: Path, member: str, n: int) -> Iterator[NDArray]:
     with zipfile.ZipFile(path) as archive, archive.open(member) as file:
         shape, by_columns, dtype = _npy_header(file)
         if by_columns:  # each image is then spread over the whole member
-            with _Npz(path) as whole:  # type: ignore[arg-type]
-                yield whole[member]
+            yield _read_member(archive, member).reshape(shape)
         else:
             yield from _streamed(file, shape, dtype, n)
 
 
-def _numpy(path: Path) -> dict[str, Stored]:
-    if isinstance(content := _load_numpy(path), np.ndarray):
-        return {"array": _mapped(path, content.shape, partial(_load_numpy, path))}
-    content.close()
+def npz_arrays(path: Path) -> dict[str, Stored]:
+    """Every array in an ``.npz`` file, whatever the file is called."""
     arrays = {}
     with zipfile.ZipFile(path) as archive:
         for member in (name for name in archive.namelist() if name.endswith(".npy")):
@@ -136,6 +131,14 @@ def _numpy(path: Path) -> dict[str, Stored]:
                 shape = _npy_header(file)[0]
             arrays[member[:-4]] = Stored(path, shape, partial(_npz_rows, path, member))
     return arrays
+
+
+def _numpy(path: Path) -> dict[str, Stored]:
+    with path.open("rb") as file:
+        if file.read(2) == b"PK":
+            return npz_arrays(path)
+    load = partial(npy.open_memmap, path, "r")  # unlike np.load, it never suggests unpickling
+    return {"array": _mapped(path, load().shape, load)}
 
 
 def _torch(path: Path) -> dict[str, Stored]:
@@ -220,14 +223,11 @@ def arrays_in(path: Path) -> dict[str, Stored]:
         return _READERS.get(path.suffix.lower(), _idx)(path)
 
 
-def read_array(path: Path) -> NDArray:
-    """Read the whole of the one array of images in a file."""
-    return images_in(path).read()
-
-
-def holds_images(path: Path) -> bool:
-    """Whether an array file has an array with three or more axes."""
-    return any(len(array.shape) >= 3 for array in arrays_in(path).values())
+def statistics_names(names: Collection[str]) -> tuple[str, str] | None:
+    """Which of these arrays are a mean and a covariance, if both are there."""
+    mean = next((name for name in MEANS if name in names), None)
+    covariance = next((name for name in COVARIANCES if name in names), None)
+    return (mean, covariance) if mean and covariance else None
 
 
 def images_in(path: Path) -> Stored:
@@ -237,8 +237,8 @@ def images_in(path: Path) -> Stored:
     if len(images) == 1 or len(arrays) == 1:
         return (images or list(arrays.values()))[0]
     with naming(path, _ADVICE):
-        if not images and "sigma" in arrays:
+        if not images and statistics_names(arrays):
             raise ValueError("it holds statistics, which can only be the reference (given first)")
-        shapes = ", ".join(f"{name} {array.shape}" for name, array in list(arrays.items())[:5])
-        found = f"{len(arrays)} arrays: {shapes}{', …' * (len(arrays) > 5)}" if arrays else "none"
+        shapes = [f"{name} {array.shape}" for name, array in arrays.items()]
+        found = shorten(", ".join(shapes), 200, placeholder=" …") or "none"
         raise ValueError(f"expected exactly one array of images, and found {found}")

@@ -3,25 +3,41 @@
 import os
 import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
-from typing import TypeVar
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePath
 
-from labkit.data.array_files import IDX_NAME, Stored, arrays_in, images_in, is_array_file
-from labkit.data.disk import IMAGE_SUFFIXES, Zipped, naming
+from labkit.data.array_files import (
+    IDX_NAME,
+    Stored,
+    arrays_in,
+    images_in,
+    is_array_file,
+    statistics_names,
+)
+from labkit.data.image_files import IMAGE_SUFFIXES, Zipped, naming
 from labkit.data.set_warnings import collecting, doubt
 
 FORMATS = (
     "a folder or .zip of images, an array file (.npy, .npz, .pt, .safetensors, IDX) or a folder "
-    "of them, mnist:train or mnist:test"
+    "of them, a pattern such as 'out/*.png', mnist:train or mnist:test"
 )
+UNFINISHED = ".unfinished"  # the folder in which `labkit sample` writes until it is done
 PREVIEWS = 100  # up to this many image files may be just previews of array files beside them
 _SIDECARS = {".txt", ".md", ".csv", ".json", ".jsonl", ".yaml", ".yml", ".xml", ".xmp", ".log"}
 _LITTER = {"__macosx", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini", "icon\r"}
+_VERSION = re.compile(  # a word that tells two versions of one picture apart: a role or a format
+    r"[-_. ]?(?<![a-z])(in|out|(input|output|target|mask|original)s?|gt|ref|real|fake|pred|recon"
+    r"|[lhs]r|[lh]q|noisy|clean|degraded|restored|denoised|before|after"
+    rf"|{'|'.join(suffix[1:] for suffix in IMAGE_SUFFIXES)})(?![a-z])",
+    re.IGNORECASE,
+)
+_ENDING = re.compile(r"(?<=\d)[-_. ]?[^\d/\\]*$")  # what follows a name's last number
 
-Item = str | Zipped | Stored  # an image file on disk, one in a .zip, or an array of images
-File = TypeVar("File", str, Zipped)
+File = str | Zipped  # on disk, or in a .zip
+Item = File | Stored  # an image file, or an array of images
 
 
 def _is_litter(name: str) -> bool:
@@ -36,9 +52,38 @@ def walk(folder: str, visited: set[str]) -> Iterator[str]:
     """The files below ``folder``. A subfolder that several links point to is listed once."""
     if (real := os.path.realpath(folder)) not in visited:
         visited.add(real)
-        for name in sorted(name for name in os.listdir(folder) if not _is_litter(name)):
-            path = os.path.join(folder, name)
+        if UNFINISHED in (names := sorted(os.listdir(folder))):
+            raise ValueError(
+                f"{folder} is unfinished: `labkit sample` is still writing it, or was killed. "
+                "Wait for it, or remove the folder and draw the images again."
+            )
+        for path in (str(Path(folder, name)) for name in names if not _is_litter(name)):
             yield from walk(path, visited) if os.path.isdir(path) else [path]
+
+
+def _zipped(path: Path) -> list[Zipped]:
+    with naming(path, "Download it or pack it again."):
+        archive = zipfile.ZipFile(path)
+    files = sorted((Zipped(archive, member) for member in archive.infolist()), key=str)
+    files = [file for file in files if not file.name.endswith("/")]
+    return [file for file in files if not any(map(_is_litter, Path(file.name).parts))]
+
+
+def split_pattern(path: Path) -> tuple[Path, tuple[str, ...]]:
+    """``out/*/a.png`` as ``out`` and ``("*", "a.png")``. A path that exists has no pattern."""
+    base = next(place for place in [path, *path.parents] if place.exists())
+    pattern = path.relative_to(base).parts
+    if pattern and not re.search(r"[*?[]", "".join(pattern)):
+        raise FileNotFoundError(f"{path} does not exist. Expected {FORMATS}.")
+    return base, pattern
+
+
+def _matches(file: File, base: Path, pattern: tuple[str, ...]) -> bool:
+    """Whether ``pattern`` names the file or a folder above it. ``**`` spans any folders."""
+    parts = PurePath(str(file)).relative_to(base).parts
+    if "**" in pattern:
+        return fnmatchcase("/".join(parts), "/".join(pattern).replace("**/", "*"))
+    return len(parts) >= len(pattern) and all(map(fnmatchcase, parts, pattern))
 
 
 def _report(files: Sequence[File], read: Sequence[File], reason: str) -> None:
@@ -48,33 +93,26 @@ def _report(files: Sequence[File], read: Sequence[File], reason: str) -> None:
         doubt(f"Left out {len(others)} file(s) {reason}, such as {others[0]}.")
 
 
-def _pictures(files: Sequence[File], place: Path) -> list[File]:
-    if not (images := [file for file in files if _suffix(file) in IMAGE_SUFFIXES]):
-        raise ValueError(f"No images in {place} or its subfolders. Expected {FORMATS}.")
-    _report(files, images, "without an image's extension")
-    by_stem: dict[str, list[File]] = {}
-    for image in images:
-        by_stem.setdefault(os.path.splitext(str(image))[0], []).append(image)
-    if twins := [same for same in by_stem.values() if len(same) > 1]:
-        doubt(
-            f"{len(twins):,} images seem to be stored in two formats. Each counts twice, as "
-            f"{twins[0][0]} and {twins[0][1]} do: keep one format."
+def _refuse_versions(pictures: Sequence[File], base: Path, class_folders: bool) -> None:
+    """Refuse names that show one picture in several versions, such as 7_in.png and 7_out.png."""
+    by_word, by_number = defaultdict(list), defaultdict(list)
+    for file in pictures:
+        folder, name = os.path.split(str(file))
+        place = folder if class_folders else _VERSION.sub("", folder)
+        by_word[place, _VERSION.sub("", name)].append(file)
+        by_number[folder, _ENDING.sub("", name)].append(file)
+    groups = [same for same in by_word.values() if len(same) > 1]
+    # Other words count if most numbers have several endings. Ten or more are names of classes.
+    numbered = [same for same in by_number.values() if 1 < len(same) < 10]
+    if not groups and len(numbered) > max(1, len(by_number) / 2):
+        groups = numbered
+    if groups:
+        raise ValueError(
+            f"{base} seems to hold {len(groups):,} picture(s) in several formats or versions, such "
+            f"as {' and '.join(map(str, groups[0][:3]))}, which are not one set. Choose with a "
+            f"pattern, such as '{base}/*.png' or '{base}/*_out.png'. If they do belong together, "
+            f"write '{base}/*'."
         )
-    return images
-
-
-def list_images(folder: Path) -> list[str]:
-    """Every image file in ``folder`` and its subfolders, once each."""
-    return _pictures(list(walk(str(folder), set())), folder)
-
-
-def _zipped(path: Path) -> list[Zipped]:
-    with naming(path, "Download it or pack it again."):
-        archive = zipfile.ZipFile(path)
-    files = sorted((Zipped(archive, member) for member in archive.infolist()), key=str)
-    files = [file for file in files if not file.name.endswith("/")]
-    wanted = [f for f in files if not any(map(_is_litter, Path(f.name).parts))]
-    return _pictures(wanted, path)
 
 
 def is_test_split(path: str | Path) -> bool:
@@ -82,9 +120,9 @@ def is_test_split(path: str | Path) -> bool:
     return bool(re.search(r"(^|[-_.])(t10k|test)[-_.]", Path(path).name.lower()))
 
 
-def _shards(files: list[str]) -> list[Stored]:
+def _shards(files: Sequence[File]) -> list[Stored]:
     """The arrays of images among ``files``. Test-split IDX files beside others are left out."""
-    arrays = [f for f in files if is_array_file(f)]
+    arrays = [f for f in files if isinstance(f, str) and is_array_file(f)]
     idx = [f for f in arrays if IDX_NAME.search(f)]
     spare = {f for f in idx if f.removesuffix(".gz") != f and f.removesuffix(".gz") in idx}
     if not all(map(is_test_split, idx)):
@@ -92,17 +130,16 @@ def _shards(files: list[str]) -> list[Stored]:
     shards = []
     for file in (file for file in arrays if file not in spare):
         found = arrays_in(Path(file))
-        axes = max((len(array.shape) for array in found.values()), default=0)
         if all(x.shape[1:] in [(), (1,)] for x in found.values()):  # labels, in a file of their own
             spare.add(file)
-        elif axes > 2 or "sigma" not in found:
+        elif any(len(x.shape) > 2 for x in found.values()) or not statistics_names(found):
             shards.append(images_in(Path(file)))
     if shards:
         _report(files, [*spare, *(str(shard.path) for shard in shards)], "that hold no images")
     return shards
 
 
-def _refuse_previews(files: list[str], pictures: list[str], folder: Path) -> None:
+def _refuse_previews(files: Sequence[File], pictures: Sequence[File], folder: Path) -> None:
     """Refuse a folder that has a few image files and far more images in arrays: it is ambiguous."""
     count = 0
     with collecting([]), suppress(ValueError):  # other arrays, such as a network's weights
@@ -110,34 +147,41 @@ def _refuse_previews(files: list[str], pictures: list[str], folder: Path) -> Non
     if count > 10 * len(pictures):
         raise ValueError(
             f"{folder} holds {count:,} images in array files, and also {len(pictures)} image "
-            f"file(s), such as {pictures[0]}. Move away the ones that you don't want read."
+            f"file(s), such as {pictures[0]}. Choose with a pattern, such as '{folder}/*.npz'."
         )
 
 
 def is_collection(path: str | os.PathLike[str]) -> bool:
     """Whether ``path`` stands for many images, and not for one image file."""
-    suffix = _suffix(path)
-    return suffix not in IMAGE_SUFFIXES and (
-        suffix == ".zip" or is_array_file(str(path)) or Path(path).expanduser().is_dir()
-    )
+    if not (path := Path(path).expanduser()).is_file():
+        return path.is_dir() or _suffix(path) not in IMAGE_SUFFIXES or "*" in str(path)
+    return _suffix(path) == ".zip" or is_array_file(path)
 
 
-def find(path: str | os.PathLike[str]) -> Sequence[Item]:
-    """The image files or stored arrays at ``path``, sorted by name. No pixel is read yet."""
-    if not (path := Path(path).expanduser()).exists():
-        raise FileNotFoundError(f"{path} does not exist. Expected {FORMATS}.")
-    if path.is_dir():
-        files = [str(Path(file)) for file in walk(str(path), set())]
-        pictures = [file for file in files if _suffix(file) in IMAGE_SUFFIXES]
-        if not pictures and (found := _shards(files)):
-            return found
-        if 0 < len(pictures) <= PREVIEWS:
-            _refuse_previews(files, pictures, path)
-        return _pictures(files, path)
-    if _suffix(path) in IMAGE_SUFFIXES:
-        raise ValueError(f"{path} is one image, but a set was expected. Pass its folder.")
-    if _suffix(path) == ".zip":
-        return _zipped(path)
-    if not is_array_file(path):
-        raise ValueError(f"Cannot read {path}. Expected {FORMATS}.")
-    return [images_in(path)]
+def find(path: str | os.PathLike[str], class_folders: bool = False) -> Sequence[Item]:
+    """The image files or stored arrays at ``path``, sorted by name. No pixel is read yet.
+
+    With ``class_folders``, subfolders such as ``real`` and ``fake`` may belong to one set.
+    """
+    base, pattern = split_pattern(path := Path(path).expanduser())
+    if base.is_file() and _suffix(base) != ".zip":
+        if _suffix(base) in IMAGE_SUFFIXES:
+            raise ValueError(
+                f"{base} is one image, but a set was expected. Pass its folder, or a pattern in "
+                "quotes."
+            )
+        if pattern or not is_array_file(base):
+            raise ValueError(f"Cannot read {path}. Expected {FORMATS}.")
+        return [images_in(base)]
+    files: Sequence[File] = list(walk(str(base), set())) if base.is_dir() else _zipped(base)
+    files = [file for file in files if _matches(file, base, pattern)] if pattern else files
+    if not (pictures := [file for file in files if _suffix(file) in IMAGE_SUFFIXES]):
+        if not (shards := _shards(files)):
+            raise ValueError(f"No images in {path} or its subfolders. Expected {FORMATS}.")
+        return shards
+    if len(pictures) <= PREVIEWS:
+        _refuse_previews(files, pictures, base)
+    if pattern != ("*",):
+        _refuse_versions(pictures, base, class_folders)
+    _report(files, pictures, "without an image's extension")
+    return pictures

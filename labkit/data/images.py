@@ -6,28 +6,21 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
 
 from labkit.assets import load_mnist
-from labkit.data.array_files import Stored, to_numpy
-from labkit.data.disk import MAX_PIXELS, Zipped, decode, naming, open_image
+from labkit.data.array_files import CHANNELS, Stored, to_numpy, without_spare_axes
 from labkit.data.folders import find, is_collection
+from labkit.data.image_files import MAX_PIXELS, ImageFile, Zipped, decode, naming, open_image
 from labkit.data.pixels import Pixels, Quantiser, ValueRange
 
 Images = Any
 CHUNK = 200_000  # values converted at a time
-_CHANNELS = (1, 3, 4)
 _EXPECTED = "Pass a tensor or array (N, C, H, W), an iterable of such batches, or a path."
 _ARRAYS = (np.ndarray, torch.Tensor)
 _PATHS = (str, os.PathLike)
 _FILES = (*_PATHS, Zipped, Stored)
-
-
-def _open(path: str | os.PathLike[str]) -> Any:
-    """What a path or name stands for: an array, or a list of image files or of stored arrays."""
-    if str(path).startswith("mnist:"):
-        return load_mnist(str(path).removeprefix("mnist:"))[0]
-    return find(path)
 
 
 def _axes(value: Any) -> int:
@@ -44,17 +37,19 @@ def is_labelled(item: Any) -> bool:
 def _is_one_image(item: Any) -> bool:
     """Whether ``item`` is ``(H, W, C)`` or a square ``(H, W)``, and so not a batch of any kind."""
     shape = item.shape
-    return (len(shape) == 3 and shape[2] in _CHANNELS) or (len(shape) == 2 and shape[0] == shape[1])
+    return (len(shape) == 3 and shape[2] in CHANNELS) or (len(shape) == 2 and shape[0] == shape[1])
 
 
 def _channels_first(batch: Any) -> Any:
     """A batch ``(N, C, H, W)``, ``(N, H, W, C)`` or ``(N, H, W)`` as ``(N, C, H, W)``."""
+    if batch.ndim == 5 and batch.shape[1] == 1:  # a stack of batches of one
+        batch = batch[:, 0]
     shape = tuple(batch.shape)
-    if len(shape) == 3 and shape[2] not in _CHANNELS:
+    if len(shape) == 3 and shape[2] not in CHANNELS:
         batch = batch[:, None]
-    elif len(shape) == 4 and shape[3] in _CHANNELS and shape[1] not in _CHANNELS:
+    elif len(shape) == 4 and shape[3] in CHANNELS and shape[1] not in CHANNELS:
         batch = batch.swapaxes(2, 3).swapaxes(1, 2)
-    elif len(shape) != 4 or shape[1] not in _CHANNELS:
+    elif len(shape) != 4 or shape[1] not in CHANNELS:
         raise ValueError(
             f"Expected a set of images (N, C, H, W), (N, H, W, C) or (N, H, W), with 1, 3 or 4 "
             f"channels; got shape {shape}. One image is not a set, and flat rows need "
@@ -70,12 +65,9 @@ def size_of(item: Any) -> int:
     return item.shape[0] if isinstance(item, Stored) and not _is_one_image(item) else 1
 
 
-def _on_black(batch: Pixels) -> Pixels:
-    """Remove the alpha channel, if any, by laying the images over black."""
-    if batch.shape[1] not in (2, 4):
-        return batch
-    colour, alpha = batch[:, :-1], batch[:, -1:].astype(np.uint16)
-    flat = ((colour * alpha + 127) // 255).astype(np.uint8)
+def _on_black(colour: Pixels, alpha: NDArray) -> Pixels:
+    """Lay images with that ``alpha`` over black."""
+    flat = ((colour * alpha.astype(np.uint16) + 127) // 255).astype(np.uint8)
     if not flat.any() and alpha.min() < alpha.max():
         raise ValueError(
             "The picture is black on a transparent background, and would vanish over black. "
@@ -91,13 +83,21 @@ class HoldsImages:
 
 
 class ImageSet:
-    """A set of images that can be read once. ``count`` is its size, where that is known."""
+    """A set of images that can be read once.
+
+    Attributes:
+        count: Its size, where that is known.
+        file: The image file that the latest batch came from, if it came from one.
+    """
 
     def __init__(self, images: Images, value_range: ValueRange) -> None:
         self._quantise = Quantiser(value_range)
         self._grey_batches = False  # whether items have come as (B, H, W)
-        if isinstance(images, _PATHS):
-            images = _open(images)
+        self.file: ImageFile | None = None
+        if isinstance(images, str) and images.startswith("mnist:"):
+            images = load_mnist(images.removeprefix("mnist:"))[0]
+        elif isinstance(images, _PATHS):
+            images = find(images)
         elif isinstance(images, list | tuple) and all(isinstance(x, _PATHS) for x in images):
             images = [item for x in images for item in (find(x) if is_collection(x) else [x])]
         elif isinstance(images, HoldsImages):
@@ -116,14 +116,10 @@ class ImageSet:
             self.count = sum(map(size_of, images))
         self._items = images
 
-    @classmethod
-    def of(cls, images: Images, value_range: ValueRange) -> "ImageSet":
-        """Wrap ``images`` in an ``ImageSet``, unless it is one already."""
-        return images if isinstance(images, cls) else cls(images, value_range)
-
     def _as_batch(self, item: Any) -> Any:
         """An array as ``(B, C, H, W)``. An ambiguous shape is an error."""
-        if item.ndim == 3 and item.shape[2] not in _CHANNELS:
+        item = item.reshape(without_spare_axes(item.shape)) if item.ndim > 3 else item
+        if item.ndim == 3 and item.shape[2] not in CHANNELS:
             if len(item) in (3, 4) and not self._grey_batches:
                 raise ValueError(
                     f"Shape {tuple(item.shape)} could be one colour image or {len(item)} grey "
@@ -134,7 +130,9 @@ class ImageSet:
         return _channels_first(item)
 
     def _picture(self, image: Image.Image) -> Pixels:
-        return _on_black(self._quantise(decode(image).transpose(2, 0, 1)[None]))
+        colour, alpha = decode(image, self.file)
+        pixels = self._quantise.from_file(colour.transpose(2, 0, 1)[None], self.file or "an image")
+        return pixels if alpha is None else _on_black(pixels, alpha)
 
     def _pixels(self, batch: Any) -> Iterator[Pixels]:
         """An array ``(B, C, H, W)`` in 8 bits, a few images at a time."""
@@ -143,7 +141,8 @@ class ImageSet:
             part = to_numpy(batch[start : start + step])
             if part.dtype.kind not in "biuf":
                 raise TypeError(f"Pixels must be real numbers; got dtype {part.dtype}. {_EXPECTED}")
-            yield _on_black(self._quantise(part))
+            pixels = self._quantise(part)
+            yield _on_black(pixels[:, :3], pixels[:, 3:]) if pixels.shape[1] == 4 else pixels
 
     def _stored(self, array: Stored) -> Iterator[Pixels]:
         """Read an array on disk in pieces. Which axis is which is decided from its full shape."""
@@ -155,12 +154,14 @@ class ImageSet:
                 yield from self._pixels(_channels_first(chunk))
 
     def _read(self, item: Any) -> Iterator[Pixels]:
+        self.file = None
         if is_labelled(item) or (isinstance(item, tuple | list) and len(item) == 1):
             item = item[0]
         if isinstance(item, _PATHS) and is_collection(item):
             for part in find(item):
                 yield from self._read(part)
         elif isinstance(item, str | os.PathLike | Zipped):
+            self.file = item
             with open_image(item) as image:
                 picture = self._picture(image)
             yield picture

@@ -4,16 +4,17 @@ import json
 import os
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 from labkit.data.array_files import IDX_NAME, Stored, arrays_in, is_array_file
-from labkit.data.disk import Zipped, naming
-from labkit.data.folders import Item, find, is_test_split, walk
+from labkit.data.folders import Item, find, is_test_split, split_pattern, walk
+from labkit.data.image_files import Zipped, naming
 from labkit.data.images import size_of
 
-_HELD_OUT = {"test", "testing", "val", "valid", "validation"}
-_TRAINING = {"train", "training"}
+_HELD_OUT = re.compile(r"(?<![a-z])(test|testing|val|valid|validation|dev|eval|holdout)(?![a-z])")
+_TRAINING = re.compile(r"(?<![a-z])train(ing)?(?![a-z])")
 _LABELS = re.compile(r"(\w+_)?(label|target)s?|y(_\w+)?|(arr_)?1")  # the name of their array
 
 
@@ -21,21 +22,24 @@ def _place(item: Item) -> PurePath:
     return PurePath(item.path if isinstance(item, Stored) else getattr(item, "name", str(item)))
 
 
-def _subfolders(items: Sequence[Item]) -> list[str | None]:
-    """For each item, its top subfolder within the folder that they all share, or None."""
+def _below(items: Sequence[Item]) -> list[tuple[str, ...]]:
+    """For each item, the folders that lead to it from the folder that they all share."""
     folders = [_place(item).parent.parts for item in items]
     depth = len(os.path.commonprefix(folders))
-    return [parts[depth] if len(parts) > depth else None for parts in folders]
+    return [parts[depth:] for parts in folders]
 
 
 def splits(path: Path) -> tuple[Sequence[Item], Sequence[Item]]:
     """The items at ``path`` to train on, and those that it sets aside for testing."""
-    items = find(path)
-    names = [(name or "").lower() for name in _subfolders(items)]
-    if set(names) & _TRAINING and set(names) <= _TRAINING | _HELD_OUT:
-        training = [item for item, name in zip(items, names, strict=True) if name in _TRAINING]
-        first = min(set(names) & _HELD_OUT, default=None)
-        return training, [item for item, name in zip(items, names, strict=True) if name == first]
+    items = find(path, class_folders=True)
+    names = [parts[0].lower() if parts else "" for parts in _below(items)]
+    training, others = set(filter(_TRAINING.search, names)), set(filter(_HELD_OUT.search, names))
+    if len(training) == 1 and set(names) == training | others and not training & others:
+        test = min(others, default=None, key=lambda name: ("test" not in name, name))
+        return (
+            [item for item, name in zip(items, names, strict=True) if name in training],
+            [item for item, name in zip(items, names, strict=True) if name == test],
+        )
     held = [isinstance(item, Stored) and is_test_split(str(item.path)) for item in items]
     if any(held) and not all(held):  # such as train_images.npy beside test_images.npy
         return (
@@ -107,6 +111,20 @@ def _index(path: Path, first: Item) -> tuple[PurePath, bytes] | None:
     return None
 
 
+def _refuse_splits(below: list[tuple[str, ...]], path: Path) -> None:
+    """Refuse top folders that share their subfolders' names, and so are splits and not classes."""
+    owners = defaultdict(list)
+    for top, inner in sorted({parts[:2] for parts in below if len(parts) > 1}):
+        owners[inner].append(top)
+    for inner, tops in owners.items():
+        if len(tops) > 1 and len(owners) > 1:  # a lone name, such as `images`, is no class
+            raise ValueError(
+                f"{tops[0]}/ and {tops[1]}/ both have a subfolder {inner}/, so it is not clear "
+                "which folders are the classes. Pass the one to train on, or a pattern such as "
+                f"'{path}/*/train'. If the top folders are the classes, write '{path}/*'."
+            )
+
+
 def labels_of(items: Sequence[Item], path: Path) -> list[str] | None:
     """The name of each image's class, or None if ``items``, found at ``path``, have no labels."""
     if isinstance(items[0], Stored):
@@ -117,9 +135,12 @@ def labels_of(items: Sequence[Item], path: Path) -> list[str] | None:
             )
         if all(stored):
             return [label for labels in stored for label in labels or []]
-    elif index := _index(path, items[0]):
+    elif index := _index(split_pattern(path)[0], items[0]):
         return _indexed(items, *index)
-    folders = _subfolders(items)
+    below = _below(items)
+    if path.name != "*":
+        _refuse_splits(below, path)
+    folders = [parts[0] if parts else None for parts in below]
     if any(folders) and not all(folders):
         raise ValueError(
             f"{_place(items[folders.index(None)])} lies beside the class folders, so it has no "

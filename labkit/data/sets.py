@@ -12,7 +12,7 @@ from torch import Tensor
 
 from labkit.assets import load_mnist
 from labkit.bars import progress_bar
-from labkit.data.folders import Item
+from labkit.data.folders import Item, split_pattern
 from labkit.data.images import HoldsImages, ImageSet, size_of
 from labkit.data.labels import labels_of, splits
 from labkit.data.pixels import ValueRange, convert
@@ -100,7 +100,7 @@ class DataSet(HoldsImages):
         names = labels_of(training, path)
         truth = labels_of(held_out, path) if names and held_out else None
         images = _read([*training, *(held_out if truth else [])], size, value_range)
-        name, n = Path(os.path.abspath(path)).name, sum(map(size_of, training))
+        name, n = Path(os.path.abspath(split_pattern(path)[0])).name, sum(map(size_of, training))
         # Names that are numbers sort as numbers, so that the class called 10 follows 9.
         classes = sorted(set(names or []), key=lambda x: (int(x) if x.isdecimal() else np.inf, x))
         if not names or len(classes) < 2:

@@ -1,10 +1,13 @@
 """A feature network, with the preprocessing that it needs and a hash that identifies it."""
 
 import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
+import hashlib
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import torch
@@ -34,28 +37,21 @@ def weights_hash(module: nn.Module) -> str:
 
 
 @contextmanager
-def _without_tf32() -> Iterator[None]:
-    """Make CUDA compute in full float32 for a block. By default it rounds convolutions' inputs."""
-    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
-    if hasattr(cudnn, "conv"):  # torch 2.9 and later, where reading allow_tf32 can raise
-        switches, name, off = [matmul, cudnn.conv], "fp32_precision", "ieee"
-    else:
-        switches, name, off = [matmul, cudnn], "allow_tf32", False  # type: ignore[assignment]
-    before = [getattr(switch, name) for switch in switches]
-    try:
-        for switch in switches:
-            setattr(switch, name, off)
-        yield
-    finally:
-        for switch, value in zip(switches, before, strict=True):
-            setattr(switch, name, value)
+def _measuring(module: nn.Module, device: torch.device) -> Iterator[None]:
+    """Eval mode, no gradients, and full float32 whatever the caller's autocast or TF32 settings."""
+    on: Any = torch.backends
+    with ExitStack() as stack:
+        for switch in (on.cuda.matmul, on.cudnn.conv, on.mkldnn.matmul, on.mkldnn.conv):
+            stack.callback(setattr, switch, "fp32_precision", switch.fp32_precision)
+            switch.fp32_precision = "ieee"
+        with in_mode(module, False), torch.no_grad(), torch.autocast(device.type, enabled=False):
+            yield
 
 
-@contextmanager
-def _measuring(module: nn.Module) -> Iterator[None]:
-    """Eval mode, no gradients, and the same precision on every device."""
-    with in_mode(module, training=False), torch.no_grad(), _without_tf32():
-        yield
+def _first_weight(module: nn.Module) -> Tensor:
+    """A tensor with the module's device and floating-point type."""
+    floats = (tensor for tensor in _tensors(module) if tensor.is_floating_point())
+    return next(floats, torch.empty(0, dtype=torch.float32))
 
 
 @dataclass(frozen=True)
@@ -63,6 +59,7 @@ class Extractor:
     """Your own feature network, and the form in which it wants its images.
 
     A plain ``nn.Module`` also works as an extractor; its images are not converted or resized.
+    It runs in eval mode, without autocast or TF32, and is left in the mode that it came in.
 
     Args:
         module: Maps floats ``(B, C, H, W)`` on [−1, 1] to features ``(B, d)``.
@@ -71,8 +68,9 @@ class Extractor:
         head: A module that maps features to class logits, for the Inception Score.
         name: What the protocol calls it; by default, the module's class.
         resample: Pillow's filter for the resizing.
-        batch_size: Images per forward pass.
-        weights: The hash that identifies it; by default, computed from ``module`` at each use.
+        batch_size: Images per forward pass; None for 8 on a CPU and 64 on other devices.
+        weights: The hash that identifies it. By default it is known by a hash of ``module``'s
+            layers and weights, and by its output on a fixed probe, both computed at each use.
         domain: What its training images look like, so that a set of another kind gets a warning.
 
     Example:
@@ -88,7 +86,7 @@ class Extractor:
     head: nn.Module | None = None
     name: str | None = None
     resample: str = "bicubic"
-    batch_size: int = 64
+    batch_size: int | None = 64
     weights: str | None = None
     domain: Domain | None = None
 
@@ -102,18 +100,31 @@ class Extractor:
             raise ValueError(f"channels must be 1, 3 or None; got {self.channels!r}.")
         if self.resample.upper() not in Image.Resampling.__members__:
             raise ValueError(f"resample must name a Pillow filter; got {self.resample!r}.")
-        check_count(self.batch_size, "batch_size")
-        if self.size is not None:
-            check_count(self.size, "size")
+        for name in ("size", "batch_size"):
+            if getattr(self, name) is not None:
+                check_count(getattr(self, name), name)
 
-    def protocol(self) -> Protocol:
-        """The part of a protocol that the extractor decides."""
+    @property
+    def images_per_pass(self) -> int:
+        """The batch size. On a CPU, a large network is fastest if a batch fits in the cache."""
+        return self.batch_size or (8 if _first_weight(self.module).is_cpu else 64)
+
+    def _probe(self, shape: Sequence[int]) -> tuple[float, ...]:
+        """``shape``, then eight sums over the features of two fixed images: noise and a ramp."""
+        noise = np.frombuffer(hashlib.shake_128(b"probe").digest(math.prod(shape)), np.uint8)
+        features = self(np.stack([noise, np.sort(noise)]).reshape(2, *shape)).ravel()
+        sums = np.cos(np.outer(range(8), np.arange(len(features)))) @ features
+        return *shape, *(float(f"{x:.7g}") for x in sums)
+
+    def protocol(self, shape: Sequence[int] = ()) -> Protocol:
+        """The part of a protocol that the extractor decides, for prepared images of ``shape``."""
         colour = {None: "channels as given", 1: "grey", 3: "RGB"}[self.channels]
         size = f"{self.size}×{self.size} ({self.resample})" if self.size else "size as given"
         return Protocol(
             extractor=self.name or type(self.module).__name__,
             weights=self.weights or weights_hash(self.module),
             preprocessing=f"8 bits, alpha over black, {colour}, {size}",
+            probe=self._probe(shape) if shape and not self.weights else (),
         )
 
     def to(self, device: str | torch.device | None) -> "Extractor":
@@ -132,9 +143,9 @@ class Extractor:
 
     def __call__(self, batch: Pixels) -> NDArray:
         """The features ``(B, d)`` of a prepared batch."""
-        like = next((t for t in _tensors(self.module) if t.is_floating_point()), torch.empty(0))
+        like = _first_weight(self.module)
         x = torch.tensor(batch, device=like.device).to(like.dtype).div_(127.5).sub_(1)
-        with _measuring(self.module):
+        with _measuring(self.module, like.device):
             try:
                 out = self.module(x)
             except RuntimeError as error:
@@ -160,6 +171,6 @@ class Extractor:
         """The class probabilities of ``features``, or None without a ``head``."""
         if self.head is None:
             return None
-        like = next(_tensors(self.head), torch.empty(0))
-        with _measuring(self.head):
+        like = _first_weight(self.head)
+        with _measuring(self.head, like.device):
             return self.head(torch.tensor(features).to(like)).cpu().double().softmax(1).numpy()

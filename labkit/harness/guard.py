@@ -1,21 +1,22 @@
 """Check that images suit the extractor. This runs before resizing, which would hide the signs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
 
-from labkit.data.pixels import Pixels
+from labkit.data.images import ImageSet
+from labkit.data.pixels import ENOUGH, Pixels
 from labkit.data.set_warnings import doubt
 from labkit.harness.domain import COLOURED, PLAIN, Domain, colour, edges, traits
 from labkit.harness.extractor import Extractor
 from labkit.harness.layout import is_grid, is_padded
 
-ENOUGH = 200  # images to see before a set is refused without reading all of it
 SAMPLE = 300  # the most images kept for the checks that run after the last batch
 SHAPES, EACH = 20, 9  # grids are looked for in the first EACH images of up to SHAPES sizes
+_SAVE_EACH = "A grid would count as one sample, so save each sample as an image of its own."
 _REMEDY = (
     "Use extractor='dinov2-large' or 'inception' (--extractor on the command line), or train one "
     "on this kind of image with `labkit train classifier --data`."
@@ -23,36 +24,37 @@ _REMEDY = (
 
 
 class _Grids:
-    """Counts the images that are grids of samples. It looks at the first few of each size."""
+    """Finds the images that are grids of samples. It looks at the first few of each size."""
 
-    def __init__(self) -> None:
+    def __init__(self, sample_size: int | None) -> None:
+        self.sample_size = sample_size  # of the extractor's own images, if it knows them
         self.counts: Counter[tuple[int, ...]] = Counter()
-        self.votes: dict[tuple[int, ...], list[bool]] = defaultdict(list)
+        self.votes: dict[tuple[int, ...], dict[str, bool]] = defaultdict(dict)  # by image
 
-    def add(self, batch: Pixels) -> None:
+    def add(self, batch: Pixels, before: int, file: object) -> None:
         shape = batch.shape[2:]
         if shape in self.counts or len(self.counts) < SHAPES:
             self.counts[shape] += len(batch)
-            self.votes[shape] += map(is_grid, batch[: EACH - len(self.votes[shape])])
+            for index, image in enumerate(batch[: EACH - len(self.votes[shape])], before):
+                self.votes[shape][str(file or f"image {index}")] = is_grid(image)
 
-    def finish(self, seen: int) -> int:
-        """Warn of grids, and say how many there are."""
+    def check(self, seen: int) -> bool:
+        """Refuse grids that are plainly larger than a sample. Say if the usual size is a grid."""
         usual, most = self.counts.most_common(1)[0]
         if most < seen / 2:  # mixed sizes mean photographs, where windows can look like a grid
-            return 0
-        grids = [
-            shape
-            for shape, votes in self.votes.items()
-            if np.mean(votes) > 0.5 and (shape == usual or max(shape) >= 1.5 * max(usual))
-        ]
-        if count := sum(self.counts[shape] for shape in grids):
-            height, width = grids[0]
-            doubt(
-                f"{count:,} of {seen:,} images look like a grid of samples ({width}×{height} "
-                "pixels). A grid is scored as if it were one sample. Save each sample as an image "
-                "of its own, and keep previews out of the set."
+            return False
+        grids = [shape for shape, x in self.votes.items() if sum(x.values()) > len(x) / 2]
+        side = max(usual)
+        if usual in grids:  # then the samples are the smaller images, or of the extractor's size
+            side = min(self.sample_size or side, *map(max, self.counts))
+        if large := [shape for shape in grids if max(shape) >= 1.5 * side]:
+            names = [name for shape in large for name, vote in self.votes[shape].items() if vote]
+            raise ValueError(
+                f"{sum(map(self.counts.__getitem__, large)):,} of {seen:,} images read look like "
+                f"a grid of samples, such as {', '.join(names[:3])}. {_SAVE_EACH} To leave files "
+                "out, choose with a pattern, such as 'out/sample_*.png'."
             )
-        return count
+        return usual in grids
 
 
 class _Kind:
@@ -97,19 +99,16 @@ class _Kind:
             self._refuse_natural(before + len(batch))
         step = 1 + max(batch.shape[2:]) // (5 * self.size)  # large images are thinned out
         self.sample += list(batch[-before % self.stride :: self.stride, :, ::step, ::step].copy())
-        while (
-            len(self.sample) > SAMPLE
-        ):  # keep every third: every second could miss the odd classes
+        while len(self.sample) > SAMPLE:  # every third: every second could miss the odd classes
             self.sample, self.stride = self.sample[::3], 3 * self.stride
 
-    def finish(self, seen: int, explained: bool) -> None:
+    def finish(self, seen: int) -> None:
         self._refuse_natural(seen)
         if self.natural:
             doubt(
                 f"{self.natural} of {seen} images look natural, unlike those that the "
                 f"extractor ({self.name}) knows. Remove them if they are strays. {_REMEDY}"
             )
-        if explained or self.natural:
             return
         by_shape = groupby(sorted(self.sample, key=np.shape), key=np.shape)
         batches = [np.stack(list(same)) for _, same in by_shape]
@@ -127,25 +126,26 @@ class _Kind:
         parts = [traits(x) for x in batches]
         found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         if objection := self.domain.objection(found):
-            invert = "If that is a mistake, invert them back. " * ("inverted" in objection)
+            invert = "If that is a mistake, invert them back. " if "inverted" in objection else ""
             doubt(
                 f"The images are not of the kind that the extractor ({self.name}) knows: "
                 f"they {objection}. Its features say little about other kinds. {invert}{_REMEDY}"
             )
 
 
-def guarded(batches: Iterable[Pixels], extractor: Extractor) -> Iterator[Pixels]:
-    """Yield ``batches``. Refuse photographs if the extractor can't score them; warn of oddities."""
-    domain = extractor.domain
-    kind = _Kind(extractor, domain, extractor.size) if domain and extractor.size else None
-    grids, seen = _Grids(), 0
-    for batch in batches:
-        grids.add(batch)
+def guarded(images: ImageSet, extractor: Extractor) -> Iterator[Pixels]:
+    """Yield the set's batches. Refuse grids, and photographs if the extractor can't score them."""
+    domain, size = extractor.domain, extractor.size
+    kind = _Kind(extractor, domain, size) if domain and size else None
+    grids, seen = _Grids(size if kind else None), 0
+    for batch in images.batches():
+        grids.add(batch, seen, images.file)
         if kind:
             kind.add(batch, seen)
-        seen += len(batch)
+        if (seen := seen + len(batch)) >= ENOUGH:
+            grids.check(seen)
         yield batch
-    if seen:
-        mostly_grids = grids.finish(seen) > seen / 3
-        if kind:
-            kind.finish(seen, explained=mostly_grids)
+    if seen and grids.check(seen):  # they may be tiles or a texture, which are scored rightly
+        doubt(f"Most of the images look like a grid of samples. {_SAVE_EACH}")
+    elif seen and kind:
+        kind.finish(seen)

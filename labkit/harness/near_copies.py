@@ -1,4 +1,4 @@
-"""Warn when a set repeats its own images, or copies those of the reference."""
+"""Notice when a set repeats its own images, or copies those of the reference."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +21,7 @@ def check_repeats(hashes: NDArray) -> None:
         doubt(
             f"The set repeats images: only {distinct:,} of {n:,} are distinct. Repeats raise the "
             "FID, and make the set look larger than it is. If you sampled in a loop, give each "
-            "call its own seed; if the images are stored twice, as .png and .tif say, keep one "
-            "of each. Otherwise the generator has collapsed."
+            "call its own seed. Otherwise images are stored twice, or the generator has collapsed."
         )
 
 
@@ -49,32 +48,27 @@ def near_copies(points: NDArray, real: NDArray) -> int:
 
     if not beyond_chance(0):  # true of most sets, and saves computing the baseline
         return 0
-    return len(matched) * beyond_chance(len(_closely_matched(real[:m], real, np.arange(m))))
+    return len(matched) if beyond_chance(len(_closely_matched(real[:m], real, np.arange(m)))) else 0
 
 
-def check_copies(scan: Scan, hashes: NDArray | None, kept: Kept | None, n_reference: int) -> None:
-    """Warn of copies of a reference that has these image ``hashes`` and ``kept`` features."""
-    remedy = (
-        "Copies get the best scores of all, and show nothing of a generator. Score held-out or "
-        "newly drawn images, and look at sample_panel(images, nearest=real_images)."
-    )
+def check_copies(scan: Scan, hashes: NDArray | None, kept: Kept | None, n_reference: int) -> bool:
+    """Warn of copies of a reference with these ``hashes`` and features. Say if there are any."""
 
-    def known(count: int) -> str:
-        part = f" Only {count:,} of its {n_reference:,} images could be checked, so expect more."
-        return part * (count < n_reference)
+    def warn(cause: str, checked: int) -> None:
+        limit = f" Only {checked:,} of its {n_reference:,} images could be checked, so expect more."
+        doubt(
+            f"{cause} copies of reference images.{limit if checked < n_reference else ''} "
+            "Copies get the best scores of all, and show nothing of a generator. Score held-out or "
+            "newly drawn images, and look at sample_panel(images, nearest=real_images)."
+        )
 
     if hashes is None:
-        return
+        return False
     exact, n = np.count_nonzero(np.isin(scan.hashes, hashes)), len(scan.hashes)
     if exact > COPIES * n:
-        doubt(
-            f"{exact:,} of {n:,} images are exact copies of reference images."
-            f"{known(len(hashes))} {remedy}"
-        )
-    if kept is not None and scan.kept is not None:
-        points = scan.kept.features[~np.isin(scan.kept.keys, hashes)]
-        if near := near_copies(points, kept.distinct()):
-            doubt(
-                f"{near:,} of {len(points):,} images checked are near copies of reference "
-                f"images.{known(len(kept.keys))} {remedy}"
-            )
+        warn(f"{exact:,} of {n:,} images are exact", len(hashes))
+    points = scan.kept.features[~np.isin(scan.kept.keys, hashes)]
+    if kept and (near := near_copies(points, kept.distinct())):
+        warn(f"{near:,} of {len(points):,} images checked are near", len(kept.keys))
+        return True
+    return exact > COPIES * n

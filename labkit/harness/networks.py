@@ -2,22 +2,25 @@
 
 import hashlib
 import io
+import json
 import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
 from labkit.assets import load_weights, manifest
 from labkit.assets.store import PACKAGED
+from labkit.harness.dinov2 import SIZE, Dinov2
 from labkit.harness.domain import DIGITS, Domain
 from labkit.harness.extractor import Extractor
 from labkit.nets import DigitClassifier
 from labkit.nets.module_tools import fastest_layout, fingerprint
 
-DINOV2 = "facebook/dinov2-small"
 INCEPTION_WEIGHTS = "LABKIT_INCEPTION_WEIGHTS"  # the environment variable that names a local file
 
 ExtractorLike = str | os.PathLike[str] | nn.Module | Extractor
@@ -49,14 +52,23 @@ def _classifier(folder: str | Path, name: str | None = None) -> Extractor:
 
 
 class _Inception(nn.Module):
-    """torch-fidelity's network takes bytes, and resizes them itself, as TensorFlow 1 did."""
+    """torch-fidelity's layers, with each batch norm folded into its convolution for speed."""
 
-    def __init__(self, net: nn.Module) -> None:
+    def __init__(self, net: Any) -> None:
         super().__init__()
-        self.net = net
+        for layer in [layer for layer in net.modules() if hasattr(layer, "bn")]:
+            layer.conv, layer.bn = nn.utils.fuse_conv_bn_eval(layer.conv, layer.bn), nn.Identity()
+        self.layers = fastest_layout(nn.Sequential(*list(net.children())[:-1]))  # all but `fc`
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.net(((x + 1) * 127.5).round().to(torch.uint8))[0]
+        x = ((x + 1) * 127.5).round()
+        for axis in (3, 2):  # TensorFlow 1's bilinear resizing, which aligns the first pixels
+            place = torch.arange(299, device=x.device).float() * (x.shape[axis] / 299)
+            low = place.long()
+            high = (low + 1).clamp(max=x.shape[axis] - 1)
+            share = (place - low).view(-1, *[1] * (3 - axis))
+            x = x.index_select(axis, low).lerp_(x.index_select(axis, high), share)
+        return self.layers(x.sub_(128).div_(128))
 
 
 def _tensors_only(path: str | os.PathLike[str] | None) -> io.BytesIO | None:
@@ -92,28 +104,15 @@ def inception(weights: str | os.PathLike[str] | None = None) -> Extractor:
         ) from error
     digest = fingerprint(net.state_dict().values())
     net.fc.bias = None  # the Inception Score is defined on the logits without their bias
-    return Extractor(_Inception(net), channels=3, head=net.fc, name="inception", weights=digest)
+    return Extractor(_Inception(net), 3, None, net.fc, "inception", batch_size=None, weights=digest)
 
 
-class _Dinov2(nn.Module):
-    """The class token after the last norm, from images normalised as ImageNet's are."""
-
-    def __init__(self, net: nn.Module) -> None:
-        super().__init__()
-        self.net = net
-
-    def forward(self, x: Tensor) -> Tensor:
-        mean, std = x.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
-        return self.net(pixel_values=((x + 1) / 2 - mean) / std).pooler_output
-
-
-def _dinov2(name: str, repository: str) -> Extractor:
+def _dinov2(name: str, size: str) -> Extractor:
     try:
         from huggingface_hub import snapshot_download
-        from transformers import Dinov2Model
-    except (ImportError, RuntimeError) as error:
+    except ImportError as error:
         raise _missing("dinov2", error) from error
-    files = ["config.json", "model.safetensors"]
+    repository, files = f"facebook/dinov2-{size}", ["config.json", "model.safetensors"]
     try:
         folder = Path(snapshot_download(repository, allow_patterns=files))
     except Exception as error:  # a download fails in many ways
@@ -121,21 +120,20 @@ def _dinov2(name: str, repository: str) -> Extractor:
             f"Cannot download {repository} from Hugging Face ({type(error).__name__}). "
             "It is needed once; check the connection."
         ) from error
-    net = Dinov2Model.from_pretrained(folder, use_safetensors=True)
+    config = json.loads((folder / "config.json").read_bytes())
+    net = Dinov2(config, safetensors.torch.load_file(folder / "model.safetensors"))
     with (folder / "model.safetensors").open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    return Extractor(_Dinov2(net), 3, 224, name=name, batch_size=16, weights=digest)
+    return Extractor(net, 3, SIZE, name=name, batch_size=None, weights=digest)
 
 
 NAMED: dict[str, Callable[[], Extractor]] = {
     "mnist": partial(_classifier, PACKAGED, "mnist"),
     "inception": inception,
     # The published FD-DINOv2 uses the large model. Other sizes' scores are not comparable with it.
-    "dinov2": partial(_dinov2, "dinov2", DINOV2),
-    "dinov2-small": partial(_dinov2, "dinov2", DINOV2),
-    "dinov2-base": partial(_dinov2, "dinov2-base", "facebook/dinov2-base"),
-    "dinov2-large": partial(_dinov2, "dinov2-large", "facebook/dinov2-large"),
-    "dinov2-giant": partial(_dinov2, "dinov2-giant", "facebook/dinov2-giant"),
+    "dinov2": partial(_dinov2, "dinov2", "small"),
+    "dinov2-small": partial(_dinov2, "dinov2", "small"),
+    **{f"dinov2-{x}": partial(_dinov2, f"dinov2-{x}", x) for x in ("base", "large", "giant")},
 }
 
 

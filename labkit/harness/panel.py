@@ -35,7 +35,7 @@ def _nearest_images(tiles: list[Pixels], real: Source, extractor: ExtractorLike)
     own = np.concatenate([network(network.prepare(x[None])) for x in tiles], dtype=np.float64)
     found, least = list(tiles), np.full(len(tiles), np.inf)
     with real.examined():
-        for batch, features in extract(real.images, network, progress=None):
+        for batch, features in extract(real.images, network, progress=None, least=1):
             pair = as_feature_sets(features, own, least=1)
             index, distance = (x[:, 0] for x in neighbours.nearest(pair[1], pair[0], k=1))
             for i in np.flatnonzero(distance < least):
@@ -79,7 +79,7 @@ def sample_panel(
         raise ValueError(f"A panel shows at most {MAX_TILES} images. Pass fewer rows or columns.")
     if isinstance(nearest, RefStats):
         raise TypeError("Statistics hold no pictures. Pass the real images themselves as nearest.")
-    ranges = value_ranges(value_range, ["images"] + ["nearest"] * (nearest is not None))
+    ranges = value_ranges(value_range, ["images"] if nearest is None else ["images", "nearest"])
     tiles = [x for batch in ImageSet(images, ranges[0]).batches(rows * columns) for x in batch]
     if not tiles:
         raise ValueError("There are no images to show. Pass at least one, as (N, C, H, W).")
@@ -94,7 +94,7 @@ def sample_panel(
         title = title or "Each sample, and its nearest real image in a frame"
 
     pitch = 2.3 if partners else 1  # from one sample to the next, in tiles
-    across = (columns - 1) * pitch + 1 + bool(partners)
+    across = (columns - 1) * pitch + (2 if partners else 1)
     side, heading = min(0.6, 7.6 / across), 0.35 if title else 0  # inches
     height = rows * side + heading
     figure = _Panel(figsize=(max(across * side, 0.1 * len(title or "")), height), facecolor="white")

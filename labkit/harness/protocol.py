@@ -1,13 +1,17 @@
 """Scores that record how they were measured. Comparing two measured differently is an error."""
 
-import html
 import json
+import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import jinja2
+
 FORMAT = 1  # of the JSON
 UNKNOWN = "unknown"
+PROBE_TOLERANCE = 1e-4  # how far another device's rounding may move a probe
+_TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("labkit.harness"), autoescape=True)
 
 
 class ProtocolMismatch(ValueError):
@@ -26,6 +30,8 @@ class Protocol:
         n_generated: How many images were scored.
         reference: A fingerprint of the reference images, whatever their order or file format.
         settings: The metric's own parameters, if it has any.
+        probe: For your own extractor, an image shape ``(C, H, W)`` and then a summary of the
+            features of fixed images of that shape. It tells apart modules with equal weights.
     """
 
     extractor: str
@@ -35,15 +41,20 @@ class Protocol:
     n_generated: int | None = None
     reference: str = UNKNOWN
     settings: str = ""
+    probe: tuple[float, ...] = ()
 
     def require(self, other: "Protocol", *names: str) -> None:
-        """Raise ``ProtocolMismatch`` unless the fields ``names`` (by default, all) agree."""
+        """Raise ``ProtocolMismatch`` unless the probes and fields ``names`` (or all) agree."""
         ours, theirs = asdict(self), asdict(other)
         differences = [
             f"{name} ({ours[name]} against {theirs[name]})"
             for name in names or ours
-            if ours[name] != theirs[name]
+            if name != "probe" and ours[name] != theirs[name]
         ]
+        if not differences and self.probe and self.probe[:3] == other.probe[:3]:
+            a, b = self.probe[3:], other.probe[3:]
+            if math.dist(a, b) > PROBE_TOLERANCE * math.hypot(*a):
+                differences = ["probe (equal weights, but other features for the same images)"]
         if differences:
             raise ProtocolMismatch(
                 f"The protocols differ in {'; '.join(differences)}. Measure both with the same "
@@ -83,6 +94,8 @@ def warning_rows(warnings: Iterable[str]) -> list[tuple[str, str]]:
 class Report:
     """A result that shows as a small table, in a terminal or a notebook, and turns into JSON."""
 
+    EXAMPLE = "one of its fields"  # what to print, for someone who formats it as a number
+
     def rows(self) -> list[tuple[str, str]]:
         """The table's lines: a label and a text each."""
         raise NotImplementedError
@@ -98,14 +111,18 @@ class Report:
     def __repr__(self) -> str:
         return "\n".join(f"{label:<14} {text}" for label, text in self.rows())
 
+    def __format__(self, spec: str) -> str:
+        if spec:
+            name = type(self).__name__
+            raise TypeError(f"This {name} is not one number. Print it whole, or {self.EXAMPLE}.")
+        return str(self)
+
     def _repr_html_(self) -> str:
-        left = 'style="text-align: left"'
-        lines = "".join(
-            f'<tr><th scope="row" {left}>{html.escape(label)}</th>'
-            f"<td {left}>{html.escape(text)}</td></tr>"
-            for label, text in self.rows()
-        )
-        return f'<table class="labkit-result"><tbody>{lines}</tbody></table>'
+        return _TEMPLATES.get_template("result.html").render(table=self._table(), rows=self.rows())
+
+    def _table(self) -> list[list[str]]:
+        """A heading and rows of cells to show first, if there are any."""
+        return []
 
 
 @dataclass(frozen=True, repr=False)
@@ -179,6 +196,8 @@ class Evaluation(Report):
         warnings: Why the numbers may mislead. Each score holds them too.
     """
 
+    EXAMPLE = "one score, such as .fid or .kid"
+
     fid: Score
     kid: Score
     inception_score: Score | None
@@ -216,7 +235,8 @@ class Comparison(Report):
     """Which of two generators is closer to the reference.
 
     Attributes:
-        winner: ``"A"``, ``"B"`` or ``"too close to call"``.
+        winner: ``"A"``, ``"B"``, ``"too close to call"``, or ``"no contest"`` if a set copies
+            the reference.
         a: The first generator's FID.
         b: The second generator's FID.
         difference: ``a - b``.
@@ -224,6 +244,8 @@ class Comparison(Report):
         error_rate: The most often that a winner is named when both sets are from one generator.
         warnings: Why the verdict may mislead. Those about one side begin with its letter.
     """
+
+    EXAMPLE = "one of .a, .b and .difference"
 
     winner: str
     a: Score
@@ -239,7 +261,7 @@ class Comparison(Report):
         return self.a.protocol
 
     def rows(self) -> list[tuple[str, str]]:
-        caveat = ", but see the warnings" * bool(self.warnings)
+        caveat = ", but see the warnings" if self.warnings else ""
         return [
             ("winner", f"{self.winner} (error rate {100 * self.error_rate:g}%){caveat}"),
             ("FID of A", f"{self.a:.5g}"),

@@ -1,12 +1,10 @@
 """The scores of several sets as one table: in text, HTML, JSON, CSV or LaTeX."""
 
-import csv
-import html
-import io
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from labkit.harness.protocol import FORMAT, Evaluation, Protocol, Report, Score, warning_rows
+from labkit.sheets import to_csv
 
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -21,17 +19,12 @@ def as_dict(result: Score | Evaluation) -> dict[str, Any]:
     return (result.fid.to_dict() if isinstance(result, Evaluation) else {}) | result.to_dict()
 
 
-def _as_text(value: Any) -> Any:
-    """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first."""
-    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if risky else value
-
-
 @dataclass(frozen=True)
 class Gap:
     """The FID of the set ``a`` minus that of ``b``, and the ``margin`` that chance could explain.
 
-    ``winner`` is the name of the better set, or None if they are too close to call.
+    ``winner`` is the name of the better set, or None if they are too close to call or either
+    copies the reference.
     """
 
     a: str
@@ -50,12 +43,16 @@ class Ranking(Report):
         gaps: The difference in FID for each pair of sets.
         error_rate: How often, at most, any pair has a winner by chance alone.
         warnings: Why the table may mislead. Those about one set begin with its name.
+        copiers: The sets that copy the reference. They beat no set, and no set beats them.
     """
+
+    EXAMPLE = "one score, such as .fid(name)"
 
     results: dict[str, Score | Evaluation]
     gaps: tuple[Gap, ...]
     error_rate: float
     warnings: tuple[str, ...] = ()
+    copiers: tuple[str, ...] = ()
 
     def __getitem__(self, name: str) -> Score | Evaluation:
         return self.results[name]
@@ -77,17 +74,16 @@ class Ranking(Report):
         self.fid(name)  # raises KeyError for an unknown name
         return [gap.b if gap.a == name else gap.a for gap in self.gaps if gap.winner == name]
 
-    def _cells(self) -> list[list[str]]:
+    def _table(self) -> list[list[str]]:
         """The table for people to read: a heading, then a row for each set."""
         names, rows = list(self.results), []
         for number, name in enumerate(names, 1):
-            row = {"#": str(number), "set": name + " (!)" * bool(self[name].warnings)}
+            row = {"#": str(number), "set": f"{name} (!)" if self[name].warnings else name}
             for score in self._scores(name):
                 row[score.metric] = f"{score.value:#.4g}".removesuffix(".")
                 if score.metric == "FID" and self.gaps:
-                    row["beats"] = (
-                        ", ".join(str(names.index(x) + 1) for x in self.beats(name)) or "-"
-                    )
+                    beaten = ", ".join(str(names.index(x) + 1) for x in self.beats(name))
+                    row["beats"] = "no place: copies" if name in self.copiers else beaten or "-"
                 if score.interval is not None:
                     row["FID∞"] = f"{score.infinity:#.4g}".removesuffix(".")
                     row["95% interval"] = "{:.4g} to {:.4g}".format(*score.interval)
@@ -111,7 +107,7 @@ class Ranking(Report):
         return notes + self.protocol.rows() + warning_rows(self.warnings)
 
     def __repr__(self) -> str:
-        cells = self._cells()
+        cells = self._table()
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = [
             "  ".join(
@@ -121,15 +117,8 @@ class Ranking(Report):
         ]
         return "\n".join([*lines, "", super().__repr__()])
 
-    def _repr_html_(self) -> str:
-        heading, *rows = ([html.escape(cell) for cell in row] for row in self._cells())
-        head = "".join(f'<th scope="col">{cell}</th>' for cell in heading)
-        body = "".join(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in rows)
-        table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
-        return table + super()._repr_html_()
-
     def to_dict(self) -> dict[str, Any]:
-        """Plain data. Each entry of ``sets`` is one set's own result, with its name."""
+        """Plain data. Each of ``sets`` is one set's own result, with its name and ``beats``."""
         return {
             "format": FORMAT,
             "protocol": asdict(self.protocol),
@@ -138,12 +127,13 @@ class Ranking(Report):
                 for name, result in self.results.items()
             ],
             "gaps": [asdict(gap) for gap in self.gaps],
+            "copiers": self.copiers,
             "error_rate": self.error_rate,
             "warnings": self.warnings,
         }
 
     def to_csv(self) -> str:
-        """CSV text, with no rounding. Each row holds its protocol and its warnings."""
+        """CSV text, with no rounding. ``low`` and ``high`` bound ``fid_infinity``."""
         records = []
         for name, result in self.results.items():
             record: dict[str, Any] = {"set": name}
@@ -159,14 +149,14 @@ class Ranking(Report):
             record |= {"beats": "; ".join(self.beats(name)), "error_rate": self.error_rate}
             settings = (f"{x.metric}: {x.protocol.settings}" for x in self._scores(name)[1:])
             record |= asdict(self.protocol) | {"settings": "; ".join(settings)}
-            records.append(record | {"warnings": " | ".join(result.warnings)})
-        writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-        writer.writerows([records[0], *(map(_as_text, record.values()) for record in records)])
-        return text.getvalue()
+            del record["probe"]
+            record |= {"warnings": " | ".join(result.warnings), "copies": name in self.copiers}
+            records.append(record)
+        return to_csv([list(records[0]), *(list(x.values()) for x in records)], bom=False)
 
     def to_latex(self) -> str:
         """A ``tabular`` with its notes under it, which needs no LaTeX package."""
-        cells = [[cell.translate(_LATEX) for cell in row] for row in self._cells()]
+        cells = [[cell.translate(_LATEX) for cell in row] for row in self._table()]
         heading, *rows = (" & ".join(row) + r" \\" for row in cells)
         begin = rf"\begin{{tabular}}{{rl{'r' * (len(cells[0]) - 2)}}}"
         notes = (f"{label}: {text}.".translate(_LATEX) for label, text in self.rows())

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+import zipfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import reduce
@@ -13,26 +14,38 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from labkit.data.array_files import open_numpy
+from labkit.data.array_files import COVARIANCES, MEANS, npz_arrays, read_npz, statistics_names
+from labkit.data.image_files import naming
 from labkit.data.images import Images
 from labkit.data.pixels import ValueRange
-from labkit.data.set_warnings import collecting, doubt
+from labkit.data.set_warnings import doubt
 from labkit.files import write_atomically
 from labkit.harness.near_copies import REPEATS, check_repeats
-from labkit.harness.networks import ExtractorLike, as_extractor
+from labkit.harness.networks import NAMED, ExtractorLike, as_extractor
 from labkit.harness.protocol import UNKNOWN, Protocol, ProtocolMismatch, Report, warning_rows
-from labkit.harness.scan import Kept, fingerprint, scan
-from labkit.harness.stream import Source, check_enough
+from labkit.harness.scan import KEEP, Kept, default_keep, fingerprint, scan
+from labkit.harness.stream import Source, check_size, extract
 from labkit.metrics.arrays import Array, as_array, as_gaussian, check_count
 from labkit.metrics.moments import Moments
 
 FORMAT = 1  # of the .npz file
-KEEP = 10_000
+_ARRAYS = ("labkit_format", "protocol", "probe", "keys", "features", "keep", "hashes", "warnings")
+_ADVICE = "Compute the statistics again with `labkit stats`."
 EXTRACTOR_FIELDS = ("extractor", "weights", "preprocessing")
 
 
-def _check_disjoint(shards: Sequence["RefStats"]) -> None:
-    """Refuse shards that overlap. A few duplicates, as real data sets have, only get a warning."""
+def holds_statistics(path: str | os.PathLike[str], beside_images: bool = False) -> bool:
+    """Whether ``path`` is saved statistics. guided-diffusion's batches hold images as well."""
+    if not (path := Path(path).expanduser()).is_file() or not zipfile.is_zipfile(path):
+        return False
+    with naming(path, "Write the file again."):
+        arrays = npz_arrays(path)
+    has_images = any(len(array.shape) >= 3 for array in arrays.values())
+    return bool(statistics_names(arrays)) and (beside_images or not has_images)
+
+
+def _count_shared(shards: Sequence["RefStats"]) -> int:
+    """Count the images in several shards. Real data sets have a few; more are refused."""
     prints = [int(shard.protocol.reference, 16) for shard in shards]
     known = [np.unique(x) for shard in shards if (x := shard.known_hashes()) is not None]
     values, counts = np.unique(np.concatenate(known or [np.empty(0)]), return_counts=True)
@@ -42,16 +55,12 @@ def _check_disjoint(shards: Sequence["RefStats"]) -> None:
         or any(fingerprint([2 * x]) == fingerprint(prints) for x in prints)  # x is the others' sum
         or any(np.isin(x, shared).mean() > REPEATS for x in known)
     ):
-        count = f" (at least {len(shared):,})" * (len(shared) > 0)
+        count = f" (at least {len(shared):,})" if len(shared) else ""
         raise ValueError(
             f"These shards overlap: some hold the same images{count}, which would count twice. "
             "Give each shard once, and leave out any file that an earlier merge wrote."
         )
-    if len(shared):
-        doubt(
-            f"{len(shared):,} image(s) lie in more than one shard, and count twice. If the data "
-            "set has no such duplicates, split it again."
-        )
+    return len(shared)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -62,19 +71,28 @@ class RefStats(Report):
         mu: The mean feature ``(d,)``.
         sigma: The features' covariance ``(d, d)``.
         protocol: How they were measured; ``"unknown"`` throughout for another tool's file.
-        kept: A sample of the features, for :func:`evaluate`; None if there is none.
+        searched: The features that are searched for near copies; None if there are none.
         extractor: The name or module that made them. A file remembers only a name.
         hashes: 8 bytes of every image's hash, sorted; None if the file had none.
         warnings: The warnings about the set. Every score against it repeats them.
+        keep: How many of ``searched`` are ``kept``.
     """
+
+    EXAMPLE = "one of .mu, .sigma and .n"
 
     mu: Array
     sigma: Array
     protocol: Protocol
-    kept: Kept | None = None
+    searched: Kept | None = None
     extractor: ExtractorLike | None = None
     hashes: NDArray | None = None
     warnings: tuple[str, ...] = ()
+    keep: int = KEEP
+
+    @property
+    def kept(self) -> Kept | None:
+        """The sample of the features that :func:`evaluate` uses; None if there is none."""
+        return self.searched and Kept.smallest([self.searched], self.keep)
 
     @property
     def n(self) -> int | None:
@@ -83,7 +101,18 @@ class RefStats(Report):
 
     def known_hashes(self) -> NDArray | None:
         """The hashes of all the images or, failing that, of the kept ones."""
-        return self.kept.keys if self.hashes is None and self.kept else self.hashes
+        return self.searched.keys if self.hashes is None and self.searched else self.hashes
+
+    def own_extractor(self) -> ExtractorLike:
+        """The extractor that made them, or ``"mnist"`` for another tool's statistics."""
+        if self.extractor is not None:
+            return self.extractor
+        if (name := "mnist" if self.n is None else self.protocol.extractor) not in NAMED:
+            raise ValueError(
+                f"These statistics were made with your own extractor ({name}), which their file "
+                "doesn't hold. Pass it, or its folder, again: as extractor=… or as --extractor."
+            )
+        return name
 
     def rows(self) -> list[tuple[str, str]]:
         kept = "no image" if self.kept is None else f"{len(self.kept.keys):,} images"
@@ -96,6 +125,8 @@ class RefStats(Report):
 
     def merge(self, *others: "RefStats") -> "RefStats":
         """The statistics of this shard and the ``others`` together, as one pass would give them.
+
+        Shards are refused if over 1% of one is also in another; less gives a warning.
 
         Example:
             >>> from labkit import load_mnist
@@ -113,45 +144,53 @@ class RefStats(Report):
                 )
             self.protocol.require(shard.protocol, *EXTRACTOR_FIELDS)
             parts.append(Moments(shard.n, shard.mu, shard.sigma * (shard.n - 1)))
-        doubts: list[str] = []
-        with collecting(doubts):
-            _check_disjoint(shards)
-        for message in doubts:
-            doubt(message)
-        whole = reduce(Moments.merge, parts)
-
-        # A shard that kept only some of its features limits how many the whole can keep.
-        samples = [shard.kept for shard in shards if shard.kept is not None]
-        limits = [len(s.keys) for s, p in zip(samples, parts, strict=False) if len(s.keys) < p.n]
-        count = min(limits, default=max([KEEP, *(len(s.keys) for s in samples)]))
-        kept = Kept.smallest(samples, count) if len(samples) == len(shards) else None
+        warnings = [warning for shard in shards for warning in shard.warnings]
+        if shared := _count_shared(shards):
+            warnings.append(
+                f"{shared:,} image(s) lie in more than one shard, and count twice. If the data "
+                "set has no such duplicates, split it again."
+            )
+            doubt(warnings[-1])
+        whole, keep = reduce(Moments.merge, parts), max(shard.keep for shard in shards)
         total = fingerprint(int(shard.protocol.reference, 16) for shard in shards)
         protocol = replace(self.protocol, n_reference=whole.n, reference=total)
         lists = [shard.hashes for shard in shards if shard.hashes is not None]
         hashes = np.sort(np.concatenate(lists)) if len(lists) == len(shards) else None
-        warnings = tuple(dict.fromkeys([*(x for s in shards for x in s.warnings), *doubts]))
-        return RefStats(whole.mu, whole.sigma, protocol, kept, self.extractor, hashes, warnings)
+        # A shard that kept only some of its features limits how many the whole can keep.
+        samples = [shard.searched for shard in shards if shard.searched]
+        limits = [len(s.keys) for s, p in zip(samples, parts, strict=False) if len(s.keys) < p.n]
+        count = min(limits, default=max(keep, default_keep(len(self.mu))))
+        searched = Kept.smallest(samples, count) if len(samples) == len(shards) else None
+        notes = tuple(dict.fromkeys(warnings))
+        return RefStats(
+            whole.mu, whole.sigma, protocol, searched, self.extractor, hashes, notes, keep
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write an ``.npz`` file that :meth:`load` and pytorch-fid can both read."""
+        """Write an ``.npz`` file that :meth:`load` and pytorch-fid can both read.
+
+        It holds ``mu`` and ``sigma`` in float64, ``labkit_format`` (1), the ``protocol`` and
+        ``warnings`` as JSON, the protocol's ``probe``, ``hashes``, the searched ``features`` with
+        their ``keys``, and ``keep``. A file without ``probe``, ``hashes`` or ``keep`` loads too.
+        """
         arrays: dict[str, Any] = {"mu": self.mu, "sigma": self.sigma}
         if self.n is not None:
-            arrays |= {"labkit_format": FORMAT, "protocol": json.dumps(asdict(self.protocol))}
-            arrays["warnings"] = json.dumps(self.warnings)
+            protocol = asdict(self.protocol)
+            arrays |= {"labkit_format": FORMAT, "keep": self.keep, "probe": protocol.pop("probe")}
+            arrays |= {"protocol": json.dumps(protocol), "warnings": json.dumps(self.warnings)}
         if self.hashes is not None:
             arrays["hashes"] = self.hashes
         buffer = io.BytesIO()
-        np.savez(buffer, **arrays, **(self.kept._asdict() if self.kept else {}))
+        np.savez(buffer, **arrays, **(self.searched._asdict() if self.searched else {}))
         write_atomically(Path(path).expanduser(), buffer.getvalue())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "RefStats":
-        """Read a file from :meth:`save`, or one from pytorch-fid, whose protocol is unknown."""
+        """Read a file from :meth:`save`, or another tool's mean and covariance."""
         if not (path := Path(path).expanduser()).is_file():
             raise FileNotFoundError(f"There is no file {path}. `labkit stats` writes one.")
-        with open_numpy(path, "Compute the statistics again with `labkit stats`.") as file:
-            if isinstance(file, np.ndarray) or not {"mu", "sigma"} <= set(file):
-                raise ValueError("expected saved statistics, an .npz file with mu and sigma")
+        with naming(path, _ADVICE):
+            file = read_npz(path, [*MEANS, *COVARIANCES, *_ARRAYS])
             try:
                 return cls._from_arrays(file)
             except (KeyError, TypeError) as error:
@@ -161,12 +200,15 @@ class RefStats(Report):
     def _from_arrays(cls, file: Any) -> "RefStats":
         if (version := int(file.get("labkit_format", FORMAT))) != FORMAT:
             raise ValueError(f"it has format {version} and this labkit reads {FORMAT}: upgrade it")
-        mu, sigma = as_gaussian(file["mu"], file["sigma"])
+        if not (names := statistics_names(file)):
+            raise ValueError("expected an .npz file with mu and sigma, or with mean and cov")
+        mu, sigma = as_gaussian(*(file[name] for name in names))
         if "labkit_format" not in file:
             digest = hashlib.sha256(mu.tobytes() + sigma.tobytes()).hexdigest()
             unknown = Protocol(UNKNOWN, UNKNOWN, UNKNOWN, reference=f"{UNKNOWN}:{digest}")
             return cls(mu, sigma, unknown)
-        protocol = Protocol(**json.loads(str(file["protocol"])))
+        probe = [*map(int, file.get("probe", ())[:3]), *map(float, file.get("probe", ())[3:])]
+        protocol = Protocol(**json.loads(str(file["protocol"])), probe=tuple(probe))
         check_count(protocol.n_reference or 0, "its image count", least=2)
         kept = Kept(file["keys"], file["features"]) if "keys" in file else None
         if kept and as_array(kept.features, "features").shape != (len(kept.keys), len(mu)):
@@ -175,7 +217,8 @@ class RefStats(Report):
         if hashes is not None and (hashes.dtype, hashes.shape) != ("<u8", (protocol.n_reference,)):
             raise ValueError("its hashes do not match its image count")
         warnings = tuple(map(str, json.loads(str(file.get("warnings", "[]")))))
-        return cls(mu, sigma, protocol, kept, None, hashes, warnings)
+        keep = int(file.get("keep", max(KEEP, len(file.get("keys", ())))))
+        return cls(mu, sigma, protocol, kept, None, hashes, warnings, keep)
 
 
 def ref_stats(
@@ -183,7 +226,7 @@ def ref_stats(
     extractor: ExtractorLike = "mnist",
     value_range: ValueRange = None,
     *,
-    keep: int = KEEP,
+    keep: int | None = None,
     device: str | None = None,
     progress: bool | None = None,
 ) -> RefStats:
@@ -191,14 +234,15 @@ def ref_stats(
 
     Args:
         images: A tensor or array ``(N, C, H, W)``, an iterable of batches such as a DataLoader,
-            the path of a folder, archive or array file, ``"mnist:train"`` or ``"mnist:test"``.
+            the path of a folder, archive or array file, a pattern such as ``"out/*_out.png"``,
+            ``"mnist:train"`` or ``"mnist:test"``.
         extractor: ``"mnist"``, ``"inception"``, ``"dinov2-large"`` (the network of the published
             FD-DINOv2) or another size, a folder from ``labkit train classifier``, or your own
             module or :class:`Extractor`.
         value_range: The values of black and white, such as ``(-1, 1)``. It is required if the
-            pixels are floats; uint8 always means 0…255.
+            pixels are floats. uint8 always means 0…255, and 16-bit files 0…65535 by default.
         keep: How many images' features to keep, for :func:`evaluate` and for the search for
-            near copies.
+            near copies. By default the first uses 10,000, and the second as many as fit in 32 MB.
         device: Where to run the extractor, such as ``"cuda"``; by default, where it is.
         progress: Whether to show a bar on stderr; by default, only once a pass has taken a while.
 
@@ -208,18 +252,24 @@ def ref_stats(
         >>> ref.n, ref.sigma.shape
         (200, (64, 64))
     """
-    check_count(keep, "keep", least=0)
+    check_count(keep or 0, "keep", least=0)
     source = Source.of(images, value_range)
     with source.examined():
-        check_enough(source.images.count)
+        check_size(source.images.count)
     network = as_extractor(extractor).to(device)
     with source.examined():
-        running, hashes, total, kept = scan(source.images, network, progress, keep=keep)
-        check_repeats(hashes)
+        found = scan(extract(source.images, network, progress, least=2), keep)
+        check_repeats(found.hashes)
     for message in source.doubts:
         doubt(source.named(message))
-    moments = running.moments()
-    protocol = replace(network.protocol(), n_reference=moments.n, reference=total)
+    whole = found.features if isinstance(found.features, Moments) else Moments.of(found.features)
     return RefStats(
-        moments.mu, moments.sigma, protocol, kept, extractor, np.sort(hashes), tuple(source.doubts)
+        whole.mu,
+        whole.sigma,
+        replace(network.protocol(found.shape), n_reference=whole.n, reference=found.fingerprint),
+        searched=None if keep == 0 else found.kept,
+        extractor=extractor,
+        hashes=np.sort(found.hashes),
+        warnings=tuple(source.doubts),
+        keep=max(KEEP, keep or 0),
     )

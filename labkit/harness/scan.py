@@ -1,14 +1,18 @@
 """Read a set once, and keep its moments, its images' hashes, and some or all of its features."""
 
-from collections.abc import Callable, Iterable
+import hashlib
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from labkit.data.images import ImageSet
-from labkit.harness.extractor import Extractor
-from labkit.harness.stream import RunningMoments, check_enough, check_held, digests, extract
+from labkit.data.pixels import Pixels
+from labkit.metrics.arrays import Array
+from labkit.metrics.moments import Moments
+
+KEEP = 10_000  # reference images whose features KID, precision and recall use
+SMALL = 2**23  # features in all, 32 MB, that a reference may keep to be searched for near copies
 
 
 class Kept(NamedTuple):
@@ -22,6 +26,7 @@ class Kept(NamedTuple):
 
     @classmethod
     def smallest(cls, parts: Iterable["Kept"], count: int) -> "Kept":
+        """The ``count`` images with the smallest hashes in all the ``parts``."""
         keys, features = map(np.concatenate, zip(*parts, strict=True))
         chosen = np.argsort(keys, kind="stable")[:count]
         return cls(keys[chosen], features[chosen])
@@ -31,45 +36,66 @@ class Kept(NamedTuple):
         return self.features[np.unique(self.keys, return_index=True)[1]]
 
 
+class Scan(NamedTuple):
+    """What is left of a set after one pass.
+
+    Attributes:
+        features: Those of every image, or only their moments.
+        hashes: 8 bytes of each image's hash, in order.
+        fingerprint: That of the whole set.
+        kept: A sample of the features.
+        shape: The smallest ``(C, H, W)`` that the extractor was given.
+    """
+
+    features: Array | Moments
+    hashes: NDArray
+    fingerprint: str
+    kept: Kept
+    shape: tuple[int, ...]
+
+
+def default_keep(d: int) -> int:
+    """How many images' features a reference keeps, if each has ``d``."""
+    return max(KEEP, SMALL // d)
+
+
 def fingerprint(numbers: Iterable[int]) -> str:
     """A sum of hashes, so that neither order nor sharding changes it."""
     return f"{sum(numbers) % 2**256:064x}"
 
 
-class Scan(NamedTuple):
-    """What :func:`scan` returns. ``hashes`` has 8 bytes of each image's hash, in order."""
-
-    running: RunningMoments
-    hashes: NDArray
-    fingerprint: str
-    kept: Kept | None
+def _digests(batch: Pixels) -> list[bytes]:
+    """The SHA-256 of each prepared image."""
+    shape, data, size = repr(batch.shape[1:]).encode(), batch.tobytes(), batch[0].nbytes
+    return [hashlib.sha256(shape + data[i : i + size]).digest() for i in range(0, len(data), size)]
 
 
-def scan(
-    images: ImageSet,
-    extractor: Extractor,
-    progress: bool | None,
-    *,
-    keep: int,
-    least: int = 2,
-    hold: bool = False,
-    check_width: Callable[[int], None] = lambda d: None,
-) -> Scan:
-    """Read a set of ``least`` images or more, and keep the features of ``keep`` of them."""
-    check_enough(images.count, least)
-    if hold:
-        check_held(images.count)
-    running, total, held = RunningMoments(hold), 0, 0
-    hashes, samples = [], []
-    for batch, features in extract(images, extractor, progress):
-        check_width(features.shape[1])
-        running.add(features)
-        full = digests(batch)
-        total += sum(map(int.from_bytes, full))
-        hashes.append(np.frombuffer(b"".join(full), "<u8")[::4].copy())
+def _folded(moments: Moments | None, parts: list[NDArray]) -> Moments:
+    new = Moments.of(np.concatenate(parts, dtype=np.float64))
+    return new if moments is None else moments.merge(new)
+
+
+def scan(batches: Iterable[tuple[Pixels, NDArray]], keep: int | None, hold: bool = False) -> Scan:
+    """Summarise ``batches`` of images with their features, and ``keep`` a sample of those.
+
+    Features are folded into their moments every few megabytes, unless ``hold`` keeps them all.
+    """
+    moments, parts, hashes, samples, shapes = None, list[NDArray](), [], [], set()
+    total = unfolded = sampled = 0
+    for batch, features in batches:
+        d = features.shape[1]
+        if not hold and unfolded > max(d, 2**20 // d):
+            moments, parts, unfolded = _folded(moments, parts), [], 0
+        parts.append(features)
+        unfolded += len(batch)
+        shapes.add(batch.shape[1:])
+        digests = _digests(batch)
+        total += sum(map(int.from_bytes, digests))
+        hashes.append(np.frombuffer(b"".join(digests), "<u8")[::4].copy())
         samples.append(Kept(hashes[-1], features))
-        if (held := held + len(batch)) > 1.5 * keep:
-            samples, held = [Kept.smallest(samples, keep)], keep
-    check_enough(running.count, least)
-    kept = Kept.smallest(samples, keep) if keep else None
-    return Scan(running, np.concatenate(hashes), fingerprint([total]), kept)
+        count = default_keep(d) if keep is None else keep
+        if (sampled := sampled + len(batch)) > 1.5 * count:
+            samples, sampled = [Kept.smallest(samples, count)], count
+    whole = np.concatenate(parts, dtype=np.float64) if moments is None else _folded(moments, parts)
+    kept = Kept.smallest(samples, count)
+    return Scan(whole, np.concatenate(hashes), fingerprint([total]), kept, min(shapes))

@@ -1,30 +1,30 @@
 """The steps from one generated set to its scores, which every scoring function shares."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
-import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from labkit import metrics
+from labkit.data.pixels import Pixels
 from labkit.data.set_warnings import doubt
 from labkit.harness.near_copies import check_copies, check_repeats
-from labkit.harness.networks import NAMED, ExtractorLike, as_extractor
+from labkit.harness.networks import ExtractorLike, as_extractor
 from labkit.harness.protocol import Evaluation, Protocol, ProtocolMismatch, Score
-from labkit.harness.reference import EXTRACTOR_FIELDS, KEEP, RefStats
-from labkit.harness.scan import scan
-from labkit.harness.stream import Source
-from labkit.metrics.arrays import Array, check_count
+from labkit.harness.reference import EXTRACTOR_FIELDS, RefStats
+from labkit.harness.scan import KEEP, Scan, scan
+from labkit.harness.stream import Source, extract
+from labkit.metrics.arrays import check_count
 from labkit.metrics.frechet import frechet_to_features
 from labkit.metrics.moments import Moments
-from labkit.metrics.uncertainty import GROUPS, Jackknife, fid_infinity, jackknife
+from labkit.metrics.uncertainty import GROUPS, fid_infinity
 
 SPLITS = 10  # of the Inception Score
-PROBES = 1000  # images searched for near copies when only FID is wanted
+PROBES = 1000  # images searched for near copies when only one FID is wanted
 FEW = 128  # up to this many features, FID's matrices are too small to share among threads
 
 _thread_pools = cache(ThreadpoolController)  # finding them is slow
@@ -37,21 +37,6 @@ def _threads_for(d: int) -> AbstractContextManager:
     laptop, a small job can then spend far longer waiting for a core than computing.
     """
     return _thread_pools().limit(limits=1, user_api="blas") if d <= FEW else nullcontext()
-
-
-@dataclass(frozen=True)
-class Measured:
-    """A generated set's ``features`` (only their moments, for a large set) and image ``hashes``."""
-
-    source: Source
-    features: Array | Moments
-    hashes: NDArray
-
-    def subset(self, count: int, seed: int) -> "Measured":
-        """``count`` of its images, drawn at random."""
-        assert not isinstance(self.features, Moments)
-        rows = np.sort(np.random.default_rng(seed).permutation(len(self.hashes))[:count])
-        return Measured(self.source, self.features[rows], self.hashes[rows])
 
 
 class Scorer:
@@ -68,19 +53,9 @@ class Scorer:
                 f"ref must be a RefStats; got {type(ref).__name__}. The generated images come "
                 f"first, and the reference is made with {make}ref_stats(real_images)."
             )
-        if extractor is None:
-            extractor = ref.extractor
-        if extractor is None:
-            extractor = "mnist" if ref.n is None else ref.protocol.extractor
-            if extractor not in NAMED:
-                raise ValueError(
-                    f"These statistics were made with your own extractor ({extractor}), which "
-                    "their file doesn't hold. Pass it, or its folder, again: as extractor=… "
-                    "in Python, or as --extractor."
-                )
+        extractor = ref.own_extractor() if extractor is None else extractor
         self.ref, self.extractor = ref, as_extractor(extractor).to(device)
         own = self.extractor.protocol()
-        self._protocol = replace(own, n_reference=ref.n, reference=ref.protocol.reference)
         self.shared = [f"reference: {warning}" for warning in ref.warnings]
         if ref.n is None:
             self.shared.append(
@@ -89,14 +64,22 @@ class Scorer:
             )
         else:
             ref.protocol.require(own, *EXTRACTOR_FIELDS)
+            if shape := [int(side) for side in ref.protocol.probe[:3]]:
+                ref.protocol.require(self.extractor.protocol(shape), *EXTRACTOR_FIELDS)
+            own = ref.protocol
+        self._protocol = replace(own, n_reference=ref.n, reference=ref.protocol.reference)
 
-    def _check_width(self, d: int) -> None:
-        if d != len(self.ref.mu):
-            raise ProtocolMismatch(
-                f"The reference has {len(self.ref.mu)} features, and the extractor "
-                f"{self._protocol.extractor} gives {d} for these images. Use the extractor and "
-                "image size that made the reference; pytorch-fid's files need 'inception'."
-            )
+    def _of_right_width(
+        self, batches: Iterable[tuple[Pixels, NDArray]]
+    ) -> Iterator[tuple[Pixels, NDArray]]:
+        for batch, features in batches:
+            if features.shape[1] != len(self.ref.mu):
+                raise ProtocolMismatch(
+                    f"The reference has {len(self.ref.mu)} features, and the extractor "
+                    f"{self._protocol.extractor} gives {features.shape[1]}. Use the extractor and "
+                    "image size that made the reference; pytorch-fid's files need 'inception'."
+                )
+            yield batch, features
 
     def check_kept(self, k: int) -> None:
         """Refuse a reference that kept too few features for :meth:`evaluate`."""
@@ -109,44 +92,26 @@ class Scorer:
             )
 
     def measure(
-        self,
-        source: Source,
-        progress: bool | None,
-        *,
-        least: int,
-        hold: bool,
-        thorough: bool = False,
-    ) -> Measured:
-        """Extract a set's features, and warn of repeats and of copies of the reference.
+        self, source: Source, progress: bool | None, least: int, hold: bool
+    ) -> tuple[Scan, bool]:
+        """Read ``least`` images or more. Return their scan, and whether they copy the reference.
 
-        It needs ``least`` images. ``hold`` keeps all the features, not only their moments.
-        ``thorough`` searches more of the images for near copies.
+        ``hold`` keeps all the features, and searches more of them for near copies.
         """
-        ref, keep = self.ref, KEEP if thorough else PROBES
+        ref = self.ref
         with source.examined():
-            found = scan(
-                source.images,
-                self.extractor,
-                progress,
-                keep=keep,
-                least=least,
-                hold=hold,
-                check_width=self._check_width,
-            )
+            batches = extract(source.images, self.extractor, progress, least, hold)
+            found = scan(self._of_right_width(batches), KEEP if hold else PROBES, hold)
             if found.fingerprint == ref.protocol.reference:
                 doubt(
                     "These images are the reference itself. Any set scores perfectly against "
                     "itself. Pass the generated images, or held-out real ones to see the best "
                     "realistic score."
                 )
-            else:
-                check_repeats(found.hashes)
-                with _threads_for(len(ref.mu)):
-                    check_copies(found, ref.known_hashes(), ref.kept, ref.n or 0)
-        features = found.running.few()
-        return Measured(
-            source, found.running.moments() if features is None else features, found.hashes
-        )
+                return found, True
+            check_repeats(found.hashes)
+            with _threads_for(len(ref.mu)):
+                return found, check_copies(found, ref.known_hashes(), ref.searched, ref.n or 0)
 
     def _protocol_of(self, n: int) -> Protocol:
         d, fewest = len(self.ref.mu), min(n, self.ref.n or n)
@@ -157,7 +122,7 @@ class Scorer:
             )
         return replace(self._protocol, n_generated=n)
 
-    def fid(self, measured: Measured, interval: bool, seed: int) -> Score:
+    def fid(self, source: Source, measured: Scan, interval: bool, seed: int) -> Score:
         """The FID, with the warnings that apply to it."""
         mu, sigma, features = self.ref.mu, self.ref.sigma, measured.features
         n, d = len(measured.hashes), len(mu)
@@ -176,18 +141,13 @@ class Scorer:
             assert not isinstance(features, Moments)
             limit = fid_infinity(mu, sigma, features, seed=seed, keys=measured.hashes)
             score = replace(score, infinity=limit.value, interval=(limit.low, limit.high))
-        return replace(score, warnings=self._warnings(measured.source.doubts))
+        return replace(score, warnings=self._warnings(source.doubts))
 
-    def jackknife(self, measured: Measured, seed: int) -> Jackknife:
-        """How far the FID would move with other samples."""
-        assert not isinstance(measured.features, Moments)
-        return jackknife(self.ref.mu, self.ref.sigma, measured.features, seed, measured.hashes)
-
-    def evaluate(self, measured: Measured, k: int, interval: bool, seed: int) -> Evaluation:
-        """Every metric, each with the same warnings as the FID."""
+    def evaluate(self, fid: Score, measured: Scan, k: int, seed: int) -> Evaluation:
+        """Every other metric, each with the same warnings as ``fid``."""
         kept, generated = self.ref.kept, measured.features
         assert kept is not None and not isinstance(generated, Moments)
-        fid, real = self.fid(measured, interval, seed), kept.features
+        real = kept.features
 
         def score(metric: str, value: float, settings: str, std: float | None = None) -> Score:
             protocol = replace(fid.protocol, settings=settings)

@@ -3,6 +3,9 @@
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from os import PathLike
+from typing import Any, cast
+
+import numpy as np
 
 from labkit.data.images import Images
 from labkit.data.pixels import ValueRange
@@ -11,9 +14,9 @@ from labkit.harness.protocol import Comparison, Evaluation, ProtocolMismatch, Sc
 from labkit.harness.ranking import Gap, Ranking
 from labkit.harness.reference import RefStats
 from labkit.harness.scorer import Scorer
-from labkit.harness.stream import Source, ValueRanges, check_enough, value_ranges
+from labkit.harness.stream import Source, ValueRanges, check_size, value_ranges
 from labkit.metrics.arrays import check_count
-from labkit.metrics.uncertainty import GROUPS, judge
+from labkit.metrics.uncertainty import GROUPS, jackknife, judge
 
 
 def fid(
@@ -47,10 +50,8 @@ def fid(
         >>> fid(images[200:400], ref) < fid(images[200:400] // 2, ref)
         True
     """
-    scorer, source = Scorer(ref, extractor, device), Source.of(images, value_range)
-    score = scorer.fid(scorer.measure(source, progress, least=2, hold=interval), interval, seed)
-    scorer.warn(source)
-    return score
+    options: Any = {"seed": seed, "extractor": extractor, "device": device, "progress": progress}
+    return rank({"": images}, ref, {"": value_range}, interval=interval, **options).fid("")
 
 
 def evaluate(
@@ -77,13 +78,9 @@ def evaluate(
         >>> ones.precision.value > 0.5 > ones.recall.value
         True
     """
-    scorer = Scorer(ref, extractor, device)
-    scorer.check_kept(k)
-    source = Source.of(images, value_range)
-    measured = scorer.measure(source, progress, least=k + 1, hold=True, thorough=True)
-    scores = scorer.evaluate(measured, k, interval, seed)
-    scorer.warn(source)
-    return scores
+    options: Any = {"seed": seed, "extractor": extractor, "device": device, "progress": progress}
+    options |= {"all_metrics": True, "k": k, "interval": interval}
+    return cast(Evaluation, rank({"": images}, ref, {"": value_range}, **options)[""])
 
 
 def _check_counts(counts: Mapping[str, int | None]) -> None:
@@ -130,6 +127,8 @@ def rank(
 ) -> Ranking:
     """Several generated sets in one table, which says whose FIDs differ beyond chance.
 
+    A set that copies the reference is scored, but has no place: it is in no set's ``beats``.
+
     Args:
         sets: Equally many independent samples from each generator, in a dict by name or a list.
         ref: The reference.
@@ -161,29 +160,33 @@ def rank(
     sources = {x: Source.of(named[x], r, x) for x, r in zip(named, ranges, strict=True)}
     for source in sources.values():  # check every set's size before reading any of them
         with source.examined():
-            check_enough(source.images.count, n or least)
+            check_size(source.images.count, n or least)
     counts = {name: n or source.images.count for name, source in sources.items()}
     _check_counts(counts)
 
     results: dict[str, Score | Evaluation] = {}
-    spreads = {}
+    spreads, copiers = {}, []
+    hold = all_metrics or interval or n is not None or len(sources) > 1
     for name, source in sources.items():
-        hold = all_metrics or interval or n is not None or len(sources) > 1
-        one = scorer.measure(source, progress, least=n or least, hold=hold, thorough=all_metrics)
-        one = one if n is None else one.subset(n, seed)
+        one, copies = scorer.measure(source, progress, n or least, hold)
+        if copies:
+            copiers.append(name)
+        features: Any = one.features  # an array, if they are held
+        if n is not None:
+            rows = np.sort(np.random.default_rng(seed).permutation(len(features))[:n])
+            one = one._replace(features=(features := features[rows]), hashes=one.hashes[rows])
         _check_counts(counts := counts | {name: len(one.hashes)})
-        if all_metrics:
-            results[name] = scorer.evaluate(one, k, interval, seed)
-        else:
-            results[name] = scorer.fid(one, interval, seed)
+        score = scorer.fid(source, one, interval, seed)
+        results[name] = scorer.evaluate(score, one, k, seed) if all_metrics else score
         if len(sources) > 1:
-            spreads[name] = scorer.jackknife(one, seed)
+            spreads[name] = jackknife(ref.mu, ref.sigma, features, seed, one.hashes)
 
     pairs, gaps = list(combinations(spreads, 2)), []
     for a, b in pairs:  # each pair gets an equal share of the error rate (Bonferroni)
-        winner, difference, margin = judge(spreads[a], spreads[b], error_rate / len(pairs))
-        gaps.append(Gap(a, b, difference, margin, {"A": a, "B": b}.get(winner)))
-    return Ranking(results, tuple(gaps), error_rate, scorer.warn(*sources.values()))
+        side, difference, margin = judge(spreads[a], spreads[b], error_rate / len(pairs))
+        winner = None if a in copiers or b in copiers else {"A": a, "B": b}.get(side)
+        gaps.append(Gap(a, b, difference, margin, winner))
+    return Ranking(results, tuple(gaps), error_rate, scorer.warn(*sources.values()), tuple(copiers))
 
 
 def compare(
@@ -204,7 +207,7 @@ def compare(
     ``a`` and ``b`` are equally many independent samples. Two samples of one generator get a
     winner at most ``error_rate`` of the time. ``value_range`` is one range for both, or one for
     each, such as ``[(-1, 1), None]`` for floats against uint8. The other arguments are those of
-    :func:`rank`. Only FID is compared, and copying the reference wins on FID: read ``.warnings``.
+    :func:`rank`. If either set copies the reference, the winner is ``"no contest"``.
 
     Example:
         >>> from labkit import load_mnist, ref_stats
@@ -212,17 +215,9 @@ def compare(
         >>> compare(images[:200], images[200:400] // 2, ref_stats(images[400:600])).winner
         'A'
     """
-    table = rank(
-        {"A": a, "B": b},
-        ref,
-        value_range,
-        n=n,
-        error_rate=error_rate,
-        seed=seed,
-        extractor=extractor,
-        device=device,
-        progress=progress,
-    )
-    (gap,), winner = table.gaps, table.gaps[0].winner or "too close to call"
+    options: Any = {"seed": seed, "extractor": extractor, "device": device, "progress": progress}
+    table = rank({"A": a, "B": b}, ref, value_range, n=n, error_rate=error_rate, **options)
+    (gap,) = table.gaps
+    winner = "no contest" if table.copiers else gap.winner or "too close to call"
     scores = table.fid("A"), table.fid("B")
     return Comparison(winner, *scores, gap.difference, gap.margin, error_rate, table.warnings)

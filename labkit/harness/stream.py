@@ -1,6 +1,5 @@
 """Read a set of images once: open it, check it, and run the extractor on each batch."""
 
-import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import groupby
@@ -16,7 +15,6 @@ from labkit.data.set_warnings import collecting
 from labkit.harness.extractor import Extractor
 from labkit.harness.guard import guarded
 from labkit.harness.networks import ExtractorLike, as_extractor
-from labkit.metrics.moments import Moments
 
 MAX_HELD = 200_000  # images whose features may be in memory at once
 MAX_BATCH_BYTES = 2**25  # of pixels; large images go through in smaller batches
@@ -31,7 +29,7 @@ class Source:
         self.name = name
         self.doubts: list[str] = []
         with self.examined():
-            self.images = ImageSet.of(images, value_range)
+            self.images = ImageSet(images, value_range)
 
     @classmethod
     def of(cls, images: Images, value_range: ValueRange, name: str | None = None) -> "Source":
@@ -88,57 +86,44 @@ def _rebatched(batches: Iterable[Pixels], size: int) -> Iterator[Pixels]:
             yield out[:filled]
 
 
-def extract(
-    images: ImageSet, extractor: Extractor, progress: bool | None
-) -> Iterator[tuple[Pixels, NDArray]]:
-    """Each prepared batch with its features. By default a bar appears after a few seconds."""
-    check_enough(images.count, least=1)
-    batches = guarded(images.batches(), extractor)
-    quiet = {"disable": True} if progress is False else {}  # else TQDM_DISABLE decides
-    first = None
-    with progress_bar(
-        total=images.count, unit=" images", delay=0 if progress else 5, **quiet
-    ) as bar:
-        for batch in _rebatched(map(extractor.prepare, batches), extractor.batch_size):
-            features = extractor(batch)
-            first = first or (batch.shape[1], features.shape[1])
-            if first != (batch.shape[1], features.shape[1]):
-                raise ValueError(
-                    "The images differ in channels or size, and so do their features. "
-                    "Pass Extractor(module, channels=…, size=…) to convert them."
-                )
-            yield batch, features
-            bar.update(len(batch))
-    check_enough(0 if first is None else None, least=1)
-
-
-def check_enough(count: int | None, least: int = 2) -> None:
-    """Refuse a set known to hold fewer than ``least`` images."""
+def check_size(count: int | None, least: int = 2, hold: bool = False) -> None:
+    """Refuse a set known to have fewer than ``least`` images, or too many to ``hold``."""
     if count is not None and count < least:
+        images = "1 image" if count == 1 else f"{count} images"
         spent = " An iterator can be read only once." if count == 0 else ""
         raise ValueError(
-            f"Got {count} image{'s' * (count != 1)}, and need at least {max(least, 2)} images. "
+            f"Got {images}, and need at least {max(least, 2)} images. "
             f"Pass a whole set, as (N, C, H, W): FID wants thousands.{spent}"
         )
-
-
-def check_held(count: int | None) -> None:
-    """Refuse a set too large for all its features to be in memory."""
-    if count is not None and count > MAX_HELD:
+    if hold and (count or 0) > MAX_HELD:
         raise ValueError(
             f"This keeps every image's features in memory, so it takes at most {MAX_HELD:,} "
             "images. Pass fewer, or use plain fid, which has no limit."
         )
 
 
-def all_features(images: ImageSet, extractor: Extractor, progress: bool | None) -> NDArray:
-    """The features ``(N, d)`` of every image, in float64."""
-    check_held(images.count)
-    parts, count = [], 0
-    for _, part in extract(images, extractor, progress):
-        parts.append(part)
-        check_held(count := count + len(part))
-    return np.concatenate(parts, dtype=np.float64)
+def extract(
+    images: ImageSet, extractor: Extractor, progress: bool | None, least: int, hold: bool = False
+) -> Iterator[tuple[Pixels, NDArray]]:
+    """Each prepared batch with its features. By default a bar appears after a few seconds."""
+    check_size(images.count, least, hold)
+    prepared = map(extractor.prepare, guarded(images, extractor))
+    quiet = {"disable": True} if progress is False else {}  # else TQDM_DISABLE decides
+    bar = progress_bar(total=images.count, unit=" images", delay=0 if progress else 5, **quiet)
+    count, forms = 0, set()
+    with bar:
+        for batch in _rebatched(prepared, extractor.images_per_pass):
+            check_size(count := count + len(batch), 0, hold)
+            features = extractor(batch)
+            forms.add((batch.shape[1], features.shape[1]))
+            if len(forms) > 1:
+                raise ValueError(
+                    "The images differ in channels or size, and so do their features. "
+                    "Pass Extractor(module, channels=…, size=…) to convert them."
+                )
+            yield batch, features
+            bar.update(len(batch))
+    check_size(count, least)
 
 
 def features(
@@ -158,43 +143,6 @@ def features(
         >>> features(load_mnist("test")[0][:5]).shape
         (5, 64)
     """
-    source = ImageSet.of(images, value_range)
-    return all_features(source, as_extractor(extractor).to(device), progress)
-
-
-def digests(batch: Pixels) -> list[bytes]:
-    """The SHA-256 of each prepared image."""
-    shape, data, size = repr(batch.shape[1:]).encode(), batch.tobytes(), batch[0].nbytes
-    return [hashlib.sha256(shape + data[i : i + size]).digest() for i in range(0, len(data), size)]
-
-
-class RunningMoments:
-    """The moments of a stream of features. Memory stays bounded unless ``hold`` keeps them all."""
-
-    def __init__(self, hold: bool = False) -> None:
-        self.hold, self.count, self._held = hold, 0, 0
-        self._parts: list[NDArray] = []
-        self._folded: Moments | None = None
-
-    def add(self, features: NDArray) -> None:
-        """Take in a batch ``(B, d)``."""
-        self._parts.append(features)
-        self.count, self._held = self.count + len(features), self._held + len(features)
-        d = features.shape[1]
-        if self.hold:
-            check_held(self.count)
-        elif self._held > max(d, 2**20 // d):
-            self.moments()
-
-    def few(self) -> NDArray | None:
-        """All the features so far, if none has been folded into the moments yet."""
-        return np.concatenate(self._parts, dtype=np.float64) if self._folded is None else None
-
-    def moments(self) -> Moments:
-        """The moments of all the features so far."""
-        if self._parts:
-            new = Moments.of(np.concatenate(self._parts, dtype=np.float64))
-            self._folded = new if self._folded is None else self._folded.merge(new)
-            self._parts, self._held = [], 0
-        assert self._folded is not None
-        return self._folded
+    source, network = ImageSet(images, value_range), as_extractor(extractor).to(device)
+    parts = [part for _, part in extract(source, network, progress, least=1, hold=True)]
+    return np.concatenate(parts, dtype=np.float64)

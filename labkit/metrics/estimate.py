@@ -1,10 +1,19 @@
 """A Monte Carlo estimate, with its standard error and effective sample size."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 FEW = 100  # a rule of thumb: below this many effective samples, distrust the standard error
+T = TypeVar("T", bound=type)
 
 
+def prints_as_number(result: T) -> T:
+    """Let ``f"{x:.3f}"`` and ``float(x)`` give the first field of a named tuple of this class."""
+    result.__format__ = lambda self, spec: format(self[0], spec) if spec else str(self)  # type: ignore
+    result.__float__ = lambda self: float(self[0])  # type: ignore[attr-defined]
+    return result
+
+
+@prints_as_number
 class Estimate(NamedTuple):
     r"""A value estimated from ``n`` independent samples.
 

@@ -6,8 +6,10 @@ import numpy as np
 from scipy.special import entr
 
 from labkit.metrics.arrays import Array, as_features, check_count
+from labkit.metrics.estimate import prints_as_number
 
 
+@prints_as_number
 class InceptionScore(NamedTuple):
     """The score's ``mean`` and standard deviation ``std`` over the splits."""
 

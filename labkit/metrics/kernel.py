@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from labkit.metrics.arrays import Array, as_feature_sets, check_count
+from labkit.metrics.estimate import prints_as_number
 
 
+@prints_as_number
 class KID(NamedTuple):
     """The ``mean`` and standard deviation ``std`` over subsets, and the ``subset_size`` used."""
 

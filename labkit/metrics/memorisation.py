@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from labkit.metrics.arrays import as_feature_sets
+from labkit.metrics.estimate import prints_as_number
 from labkit.metrics.neighbours import nearest
 
 
+@prints_as_number
 class Authenticity(NamedTuple):
     """The share of authentic samples as ``value``, and what new real data get as ``expected``."""
 

@@ -21,6 +21,10 @@ class PrecisionRecall(NamedTuple):
     density: float
     coverage: float
 
+    def __format__(self, spec: str) -> str:
+        parts = (f"{name} {value:{spec}}" for name, value in self._asdict().items())
+        return ", ".join(parts) if spec else str(self)
+
 
 def precision_recall(*, real: Any, generated: Any, k: int = 3) -> PrecisionRecall:
     r"""Precision and recall (Equation 14), with density and coverage.

@@ -1,8 +1,7 @@
 """Muon (Jordan et al. 2024): momentum whose every update is made nearly orthogonal.
 
 A gradient is dominated by a few directions. Setting all its singular values near 1 lets the
-others learn too, which counts for most in a short run. ``torch.optim.Muon`` is missing from older
-versions of torch, and takes no convolutions.
+others learn too, which counts for most in a short run. ``torch.optim.Muon`` takes no convolutions.
 """
 
 from collections.abc import Callable, Iterable

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from labkit.files import write_atomically
 from labkit.models.vae import VAE
 from labkit.nets import DigitClassifier, DiT, UNet, UNetSkeleton
-from labkit.nets.module_tools import fingerprint
+from labkit.nets.module_tools import fingerprint, in_mode
 
 FORMAT = "labkit-model-1"
 CHECKPOINT_FORMAT = "labkit-checkpoint-1"
@@ -63,14 +63,32 @@ def _own_class(net: nn.Module) -> str | None:
     return name if design(_build(name, vars(net)["config"])) == design(net) else None
 
 
+@torch.no_grad()
+def _conditioning(net: nn.Module, weights: Tensors) -> Tensor | None:
+    """A U-Net's conditioning vector under ``weights``, at t = 1/2 and the first label.
+
+    A label that is added before the MLP takes the same weights as one added after it.
+    """
+    if not isinstance(net, UNetSkeleton):
+        return None
+    like = next(net.parameters())
+    inputs = [like.new_full((1,), 0.5)]
+    if getattr(net, "num_classes", None):
+        inputs.append(like.new_zeros(1, dtype=torch.long))
+    own = {k: v.to(like) for k, v in under("conditioning.", weights).items()}
+    with in_mode(net, training=False):
+        return torch.func.functional_call(net.conditioning, own, tuple(inputs)).flatten().cpu()
+
+
 def describe(net: nn.Module) -> str:
-    """What a ``state_dict`` leaves out, as JSON."""
+    """What a ``state_dict`` leaves out, as JSON. ``class`` is null if labkit can't rebuild it."""
     ours = isinstance(net, (UNetSkeleton, *CLASSES.values()))
     description = {
         "name": type(net).__name__,
         "class": _own_class(net),
         "config": vars(net).get("config") if ours else None,
         "layers": _heads_and_groups(net),
+        "conditioning": _conditioning(net, net.state_dict()),
         "attributes": {name: getattr(net, name, None) for name in ATTRIBUTES},
     }
     return json.dumps(description, default=lambda x: x.tolist() if hasattr(x, "tolist") else str(x))
@@ -130,6 +148,9 @@ def check_fits(net: nn.Module, weights: Tensors, model: dict[str, Any]) -> None:
     for name, value in _heads_and_groups(net).items():
         if (was := model.get("layers", {}).get(name, value)) != value:
             raise Unusable(f"belongs to a network with {name} {was}, not {value}")
+    was, now = model.get("conditioning"), _conditioning(net, weights)
+    if was and now is not None and not now.allclose(now.new_tensor(was), rtol=0.02, atol=0.02):
+        raise Unusable("was trained with another Conditioning: the same weights give another c")
 
 
 def save(net: nn.Module, path: str | os.PathLike[str]) -> None:
@@ -153,7 +174,7 @@ def save(net: nn.Module, path: str | os.PathLike[str]) -> None:
 def _rebuild(model: dict[str, Any], weights: Tensors) -> nn.Module:
     if not model:
         raise Unusable(
-            "is a checkpoint from labkit 0.1, which holds no configuration. Build the network as "
+            "is an older checkpoint, which holds no configuration. Build the network as "
             "you did for training, and pass it: load(path, net)"
         )
     if model["class"] not in CLASSES:
@@ -197,13 +218,13 @@ def load(path: str | os.PathLike[str], net: nn.Module | None = None) -> Any:
         net = _rebuild(model, weights) if net is None else net
         check_fits(net, weights, model)
     except Unusable as fault:
-        advice = (
-            f" If `labkit train` wrote it, use pretrained({path.stem!r}, "
-            f"folder={str(path.parent)!r})."
-        ) * path.with_name("manifest.json").exists()
+        advice = ""
+        if path.with_name("manifest.json").exists():
+            call = f"pretrained({path.stem!r}, folder={str(path.parent)!r})"
+            advice = f" If `labkit train` wrote it, use {call}."
         raise ValueError(f"Cannot load {path}: it {fault}.{advice}") from fault
     net.load_state_dict(weights)
-    # labkit 0.1 saved no attributes. A network with num_classes was always trained for guidance.
+    # Older checkpoints have no attributes. Any with num_classes was trained for guidance.
     guided = {"guidance": GUIDANCE} if getattr(net, "num_classes", None) else {}
     for name, value in model.get("attributes", guided).items():
         if value != getattr(net, name, None):

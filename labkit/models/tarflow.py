@@ -6,10 +6,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from labkit.models.autoregressive import MAX_LOG_SCALE, AutoregressiveBlock
+from labkit.models.autoregressive import AutoregressiveBlock
 from labkit.models.training import generator
-
-__all__ = ["MAX_LOG_SCALE", "AutoregressiveBlock", "TarFlow"]
 
 
 class TarFlow(nn.Module):

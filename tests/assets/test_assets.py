@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -74,3 +75,20 @@ def test_damage_is_named(saved, tmp_path, file, damage, message):
         path.unlink()
     with pytest.raises(DamagedAsset, match=message):
         load_weights("tiny", nn.Linear, tmp_path)
+
+
+def test_weights_are_replaced_only_on_request_and_have_no_default_folder(saved, tmp_path):
+    other, config = nn.Linear(3, 2), {"in_features": 3, "out_features": 2}
+    with pytest.raises(TypeError, match="folder"):
+        save_weights("tiny", other, config, {})
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        save_weights("tiny", other, config, {}, tmp_path)
+    assert torch.equal(load_weights("tiny", nn.Linear, tmp_path).weight, saved.weight)
+    save_weights("tiny", other, config, {}, tmp_path, overwrite=True)
+    assert torch.equal(load_weights("tiny", nn.Linear, tmp_path).weight, other.weight)
+
+
+def test_models_saved_at_once_all_reach_the_manifest(tmp_path):
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda x: save_weights(x, nn.Linear(1, 1), {}, {}, tmp_path), "abcdef"))
+    assert len(labkit.assets.manifest(tmp_path)) == 6

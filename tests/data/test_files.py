@@ -9,12 +9,10 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from PIL import Image
 
 from labkit import RefStats, load_mnist
 from labkit.assets.store import PACKAGED
 from labkit.data import array_files
-from labkit.data.array_files import read_array
 from labkit.data.images import ImageSet
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -36,6 +34,10 @@ WRITERS = {
     "grey.npy": lambda path, x: np.save(path, x[:, 0]),
     "columns.npz": lambda path, x: np.savez(path, np.asfortranarray(x)),
     "packed.npz": lambda path, x: np.savez_compressed(path, x=x, args=np.array({"seed": 0})),
+    "spare.npy": lambda path, x: np.save(path, x.permute(0, 2, 3, 1)[None]),
+    "spare.npz": lambda path, x: np.savez(path, x[None, :, 0]),
+    "spare.pt": lambda path, x: torch.save(x[None].clone(), path),
+    "spare.safetensors": lambda path, x: safetensors.torch.save_file({"x": x[None]}, path),
     "batch.npz": guided_diffusion,
     "tensor.pt": lambda path, x: torch.save(x.clone(), path),
     "floats.PTH": lambda path, x: torch.save((x / 255).requires_grad_(), path),
@@ -70,11 +72,6 @@ def test_idx_files(name, digits, tmp_path, write_idx):
     np.testing.assert_array_equal(read(tmp_path / name), digits)
 
 
-def test_a_whole_array_is_read_as_the_release_read_it(digits, tmp_path):
-    np.savez(tmp_path / "x.npz", labels=np.arange(80), images=digits)
-    np.testing.assert_array_equal(read_array(tmp_path / "x.npz"), digits)
-
-
 def test_the_real_mnist_file_and_its_folder():
     images = read(PACKAGED / "mnist" / "t10k-images-idx3-ubyte.gz")
     np.testing.assert_array_equal(images, load_mnist("test")[0])
@@ -104,12 +101,6 @@ def test_a_zip_equals_its_folder(folder, digits, tmp_path):
         archive.writestr("digits/bad.png", "no image")
     with pytest.raises(ValueError, match="Cannot read .*set.zip/digits/bad.png"):
         read(path)
-
-
-def test_a_set_in_two_formats_is_reported(folder):
-    Image.open(folder / "07.png").save(folder / "07.jpg")
-    with pytest.warns(UserWarning, match="two formats.*07.jpg"):
-        read(folder)
 
 
 @pytest.mark.parametrize("name", [*WRITERS, "x-idx3-ubyte", "x-idx3-ubyte.gz"])

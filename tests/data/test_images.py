@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 import torch
@@ -5,7 +7,7 @@ from PIL import Image
 from torch.utils.data import DataLoader, TensorDataset
 
 from labkit import fid, ref_stats
-from labkit.data import disk
+from labkit.data import image_files
 from labkit.data.images import ImageSet
 
 
@@ -20,6 +22,9 @@ def labelled(x):
 FORMS = {
     "channels last": lambda x: x.numpy().transpose(0, 2, 3, 1),
     "no channel axis": lambda x: x[:, 0],
+    "a spare axis": lambda x: x.permute(0, 2, 3, 1)[None],
+    "a spare axis and no channels": lambda x: x[None, :, 0],
+    "a stack of batches of one": lambda x: x[:, None],
     "uneven batches": lambda x: iter(x.split(7)),
     "batches without channels": lambda x: x[:, 0].split(11),
     "with labels": lambda x: (x, torch.arange(len(x))),
@@ -61,6 +66,7 @@ def test_floats_are_quantised_and_slight_overshoot_is_clipped(low, high, digits)
         (lambda x: x[0, 0], None, "One image is not a set"),
         (lambda x: x.flatten(1), None, "reshap"),
         (lambda x: x.flatten(1).split(40), None, "reshap"),
+        (lambda x: x.view(2, 40, 1, 28, 28), None, "got shape"),
         (lambda x: x[:3, 0], None, "one colour image or 3 grey"),
     ],
 )
@@ -69,10 +75,37 @@ def test_bad_images_are_explained(make, value_range, message, digits, ref):
         fid(make(digits), ref, value_range)
 
 
-def test_doubtful_ranges_are_reported(digits):
+def noise(shape, sd):
+    return sd * torch.randn(shape, generator=torch.Generator().manual_seed(0))
+
+
+@pytest.mark.parametrize("sd", [0.01, 0.03, 0.1, 0.3])
+def test_noise_does_not_hide_a_wrong_range_or_spoil_a_right_one(sd, digits):
+    unit = digits / 255 + noise(digits.shape, sd)
+    for wrong in [(-1, 1), (0, 255)]:
+        with pytest.raises(ValueError, match=r"looks like value_range=\("):
+            read(unit, wrong)
+    with warnings.catch_warnings(action="ignore"):
+        assert np.abs(read(unit, (0, 1)) - 255 * unit.clamp(0, 1).numpy()).max() < 0.501
+        assert np.abs(read(2 * unit - 1, (-1, 1)) - 255 * unit.clamp(0, 1).numpy()).max() < 0.501
+
+
+def test_bright_images_on_the_signed_range_do_not_pass_for_unit_ones(digits):
+    with pytest.raises(ValueError, match=r"looks like value_range=\(-1, 1\)"):
+        read(1 - (digits / 127.5) * (torch.arange(28) < 14), (0, 1))
+
+
+@pytest.mark.parametrize(("level", "sd"), [(-1, 0), (0, 0), (1, 0), (0, 0.1), (0, 0.4), (0, 1)])
+def test_what_a_failed_generator_draws_is_still_read(level, sd):
+    drawn = level + noise((20, 1, 28, 28), sd)
+    with warnings.catch_warnings(action="ignore"):
+        assert np.abs(read(drawn, (-1, 1)) - 127.5 * (drawn.clamp(-1, 1).numpy() + 1)).max() < 0.501
+
+
+def test_clipping_is_reported_and_binary_bytes_are_refused(digits):
     with pytest.warns(UserWarning, match="clipped"):
-        read((digits / 255 - 0.13) / 0.4, (-1, 1))
-    with pytest.warns(UserWarning, match="multiply by 255"):
+        read(1.5 * (digits / 127.5 - 1), (-1, 1))
+    with pytest.raises(ValueError, match="multiply by 255"):
         read((digits > 127).byte())
 
 
@@ -163,6 +196,6 @@ def test_wrong_paths_and_sizes_are_explained(folder, monkeypatch):
         with pytest.raises((ValueError, FileNotFoundError), match=message):
             read(folder / name)
     (folder / "download").write_bytes(b"")
-    monkeypatch.setattr(disk, "MAX_PIXELS", 100)
+    monkeypatch.setattr(image_files, "MAX_PIXELS", 100)
     with pytest.warns(match="Left out 1 file"), pytest.raises(ValueError, match="100 pixels"):
         read(folder)

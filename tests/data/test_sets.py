@@ -129,3 +129,35 @@ def test_an_array_file_marked_test_is_held_out_and_the_set_can_be_scored(tmp_pat
     data = DataSet.load(tmp_path)
     assert torch.equal(data.images, images[:80]) and torch.equal(data.test[0], images[80:100])
     assert np.array_equal(features(data), features(images[:80]))
+
+
+@pytest.mark.parametrize(("train", "test"), [("train", "dev"), ("seg_train", "seg_test")])
+def test_splits_are_known_by_other_names(train, test, mnist, tmp_path):
+    x, y = mnist
+    classes(tmp_path / train, x[:70], y[:70])
+    classes(tmp_path / test, x[70:], y[70:])
+    data = DataSet.load(tmp_path)
+    assert pairs(data.images, data.labels, data.classes) == pairs(x[:70], y[:70], "0123456789")
+    assert pairs(*data.test, data.classes) == pairs(x[70:], y[70:], "0123456789")
+
+
+@pytest.mark.parametrize(
+    ("layout", "pattern"), [("{part}/{y}/{i}.png", "train"), ("{y}/{part}/{i}.png", "*/train")]
+)
+def test_folders_that_share_subfolders_are_never_taken_for_classes(
+    layout, pattern, mnist, tmp_path
+):
+    x, y = mnist
+    parts = ["train"] * 70 + ["monday"] * 10
+    write(tmp_path, x, [layout.format(part=parts[i], y=y[i], i=i) for i in range(80)])
+    with pytest.raises(ValueError, match="both have a subfolder"):
+        DataSet.load(tmp_path)
+    data = DataSet.load(tmp_path / pattern)
+    assert pairs(data.images, data.labels, data.classes) == pairs(x[:70], y[:70], "0123456789")
+    assert len(DataSet.load(tmp_path / "*").images) == 80
+
+
+@pytest.mark.parametrize("names", [("car", "train"), ("fake", "real")])
+def test_classes_may_have_the_names_of_splits_or_roles(names, digits, tmp_path):
+    write(tmp_path, digits[:8], [f"{name}/{i}.png" for name in names for i in range(4)])
+    assert DataSet.load(tmp_path).classes == names

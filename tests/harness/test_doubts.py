@@ -23,7 +23,7 @@ from labkit import (
     ref_stats,
     sample_panel,
 )
-from labkit.harness import Doubt
+from labkit.harness import Doubt, rank, reference, scan
 from labkit.harness.domain import DIGITS, Domain, traits
 from labkit.harness.layout import is_grid
 
@@ -64,8 +64,6 @@ MISLEADING = {
     "some noisy copies": (lambda new, old: [new, noisy(old[:50], 5)], "5. of 250 .* near copies"),
     "one seed in a loop": (lambda new, old: [new[:40]] * 5, "only 40 of 200 .* own seed"),
     "the reference": (lambda new, old: old.flip(0), "the reference itself"),
-    "grids": (lambda new, old: [grid(new[i : i + 64]) for i in range(70)], "70 of 70 .* grid"),
-    "one grid": (lambda new, old: [new, grid(new[:64])], r"1 of 201 .* grid of samples \(242×242"),
     "padded": (lambda new, old: functional.pad(new, [2] * 4), r"padded.*x\[..., 2:30, 2:30\]"),
     "padded with grey": (lambda new, old: functional.pad(new, [2] * 4, value=128), "padded"),
     "padded on two sides": (lambda new, old: functional.pad(new, [0, 4, 0, 4]), "padded"),
@@ -115,9 +113,20 @@ def test_few_features_make_close_neighbours_by_chance_and_no_warning(mnist):
     assert fid(mnist[0][1000:2000], ref).warnings == ()
 
 
+def test_grids_among_the_samples_are_refused_by_name_and_can_be_left_out(digits, folder, ref):
+    Image.fromarray(grid(digits[:64])[0, 0].numpy()).save(folder / "preview.png")
+    with pytest.raises(ValueError, match=r"1 of 81 .* grid of samples, such as .*preview\.png"):
+        fid(folder, ref)
+    assert fid(folder / "[0-9]*.png", ref) == fid(digits, ref)
+    with pytest.raises(ValueError, match="1 of 81 .* grid of samples, such as image 80"):
+        features([digits, grid(digits[:4], 2)], Extractor(nn.Flatten(), size=4))
+    with pytest.raises(ValueError, match="9 of 9 .* grid"):
+        fid([grid(digits[i : i + 64]) for i in range(9)], ref)
+
+
 def test_a_set_stored_twice_and_a_stray_file_are_both_kept(digits, folder, ref):
     for path in list(folder.iterdir()):
-        Image.open(path).save(path.with_suffix(".tif"))
+        Image.open(path).save(path.with_name(f"1{path.name}"))
     (folder / "download").touch()
     with warnings.catch_warnings(action="ignore"):
         kept = " ".join(fid(folder, ref).warnings)
@@ -130,6 +139,31 @@ def test_exact_copies_are_seen_in_all_the_reference_and_near_ones_in_what_it_kep
         fid(real[:100], ref_stats(real, keep=0))
     with pytest.warns(Doubt, match="near copies.*Only 200 of its 600 images could be checked"):
         fid(noisy(real[:200], 5), ref_stats(real, keep=200))
+
+
+def test_near_copies_are_sought_in_more_of_the_reference_than_evaluate_uses(
+    mnist, tmp_path, monkeypatch
+):
+    for module in (scan, reference):
+        monkeypatch.setattr(module, "KEEP", 100)
+    real = mnist[0][:600]
+    whole = ref_stats(real[:250]).merge(ref_stats(real[250:]))
+    whole.save(tmp_path / "ref.npz")
+    for ref in (ref_stats(real), whole, RefStats.load(tmp_path / "ref.npz")):
+        with pytest.warns(Doubt, match=r"^200 of 200 .* near copies of reference images. Copies"):
+            scores = evaluate(noisy(real[:200], 2), ref)
+        assert "100 reference images" in scores.recall.protocol.settings
+
+
+@pytest.mark.parametrize("levels", [0, 3])
+def test_a_copier_gets_no_place_and_the_others_keep_theirs(levels, mnist, ref):
+    new, old = mnist[0][:300], mnist[0][-300:]
+    with pytest.warns(Doubt, match="^copier: "):
+        table = rank({"copier": noisy(old, levels), "new": new, "dim": new // 4}, ref)
+    assert table.fid("copier") < table.fid("new") and table.copiers == ("copier",)
+    assert [table.beats(name) for name in table.results] == [[], ["dim"], []]
+    assert "no place" in str(table).splitlines()[1] and "no place" in table.to_latex()
+    assert json.loads(table.to_json())["copiers"] == ["copier"]
 
 
 def test_doubts_about_the_reference_are_saved_and_reach_every_score(mnist, digits, tmp_path):
@@ -154,6 +188,7 @@ def test_compare_says_which_side_copies_and_is_not_fooled_by_one_seed(mnist, ref
     vae = pretrained("vae")
     with pytest.warns(Doubt, match="^B: 200 of 200 images are exact copies"):
         result = compare(vae.sample(200), mnist[0][-200:], ref, (-1, 1))
+    assert result.winner == "no contest" and result.b < result.a
     assert "but see the warnings" in str(result) and result.b.warnings and not result.a.warnings
     with pytest.warns(Doubt, match="^A: The set repeats"):
         result = compare([vae.sample(100)] * 5, vae.sample(500, seed=1), ref, (-1, 1))

@@ -3,11 +3,14 @@
 import sys
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from torch import nn
 
-from labkit import features, pretrained
+from labkit import ProtocolMismatch, RefStats, features, fid, pretrained, ref_stats
+from labkit.harness import networks
 from labkit.harness.extractor import weights_hash
 from labkit.harness.networks import as_extractor
 from labkit.nets import fastest_layout
@@ -20,10 +23,8 @@ def test_a_modules_hash_is_that_of_the_release():
 
 
 def tf32():
-    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
-    if hasattr(cudnn, "conv"):
-        return [switch.fp32_precision == "tf32" for switch in (matmul, cudnn.conv)]
-    return [matmul.allow_tf32, cudnn.allow_tf32]
+    switches = torch.backends.cuda.matmul, torch.backends.cudnn.conv
+    return [switch.fp32_precision == "tf32" for switch in switches]
 
 
 def test_tf32_is_off_while_extracting_and_only_then(digits, request):
@@ -34,6 +35,37 @@ def test_tf32_is_off_while_extracting_and_only_then(digits, request):
     features(digits[:2], module)
     assert seen == [[False, False]] and tf32() == [True, True]
     assert torch.backends.cuda.matmul.allow_tf32 and torch.backends.cudnn.allow_tf32
+
+
+def test_autocast_changes_no_feature(digits):
+    with torch.autocast("cpu"):
+        inside = features(digits)
+    np.testing.assert_array_equal(inside, features(digits))
+
+
+class Scaled(nn.Module):
+    def __init__(self, scale):
+        super().__init__()
+        self.scale = scale
+
+    def forward(self, x):
+        return self.scale * nn.functional.adaptive_avg_pool2d(x, 2)
+
+
+def test_a_plain_attribute_makes_another_protocol_but_rounding_does_not(mnist, digits, tmp_path):
+    real, larger = mnist[0][-80:], digits.repeat_interleave(2, 2)
+    one, two = ref_stats(real, Scaled(1)), ref_stats(real, Scaled(1.01))
+    one.save(tmp_path / "ref.npz")
+    loaded = RefStats.load(tmp_path / "ref.npz")
+    assert loaded.protocol == one.protocol
+    assert abs(fid(larger, loaded, extractor=Scaled(1 + 1e-6)) - fid(digits, one)) < 1e-5
+    for mixed in [
+        lambda: fid(digits, loaded, extractor=Scaled(1.01)),
+        lambda: fid(digits, one) < fid(digits, two),
+        lambda: two.merge(ref_stats(digits, Scaled(1))),
+    ]:
+        with pytest.raises(ProtocolMismatch, match="differ in probe"):
+            mixed()
 
 
 def test_channels_last_is_for_the_cpu_alone():
@@ -52,11 +84,11 @@ def test_channels_last_is_for_the_cpu_alone():
     ],
 )
 def test_each_dinov2_name_fetches_its_own_size(name, size, recorded, tmp_path, monkeypatch):
-    (tmp_path / "model.safetensors").touch()
+    safetensors.torch.save_file({}, tmp_path / "model.safetensors")
+    (tmp_path / "config.json").write_text("{}")
     asked = []
     hub = SimpleNamespace(snapshot_download=lambda repo, **_: asked.append(repo) or tmp_path)
-    model = SimpleNamespace(from_pretrained=lambda *_, **__: nn.Identity())
     monkeypatch.setitem(sys.modules, "huggingface_hub", hub)
-    monkeypatch.setitem(sys.modules, "transformers", SimpleNamespace(Dinov2Model=model))
+    monkeypatch.setattr(networks, "Dinov2", lambda *_: nn.Identity())
     assert as_extractor(name).protocol().extractor == recorded
     assert asked == [f"facebook/dinov2-{size}"]

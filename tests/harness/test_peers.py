@@ -1,15 +1,20 @@
 """The optional extractors, and pytorch-fid as a reader of our files."""
 
+import json
+
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from PIL import Image
 
 from labkit import evaluate, features, ref_stats
 from labkit.harness import inception
-from labkit.harness.networks import DINOV2, INCEPTION_WEIGHTS
+from labkit.harness.dinov2 import Dinov2
+from labkit.harness.networks import INCEPTION_WEIGHTS
 
 pytestmark = pytest.mark.peers
+DINOV2 = "facebook/dinov2-small"
 PICTURES = torch.randint(256, (12, 3, 40, 50), generator=torch.Generator().manual_seed(0)).byte()
 
 
@@ -36,13 +41,18 @@ def test_inception_is_wired_as_in_torch_fidelity(tmp_path, monkeypatch):
     for layer in net.modules():
         if isinstance(layer, torch.nn.Conv2d):
             torch.nn.init.kaiming_normal_(layer.weight)  # so that the input reaches the output
+        if isinstance(layer, torch.nn.BatchNorm2d):  # so that folding them has something to do
+            for tensor in (layer.weight, layer.running_var):
+                tensor.uniform_(0.8, 1.2)
+            for tensor in (layer.bias, layer.running_mean):
+                tensor.normal_(0, 0.05)
     torch.save(net.state_dict(), path := tmp_path / "random.pth")
     monkeypatch.setenv(INCEPTION_WEIGHTS, str(path))
 
     # Half of the generated pictures are dimmed, so that no score comes out as 0 or 1.
     real, generated = PICTURES[:6], torch.cat([PICTURES[6:9], PICTURES[9:] // 2])
     (a, _), (b, logits) = ([x.double() for x in net(images)] for images in (real, generated))
-    np.testing.assert_allclose(features(generated, "inception"), b, rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(features(generated, "inception"), b, atol=1e-5 * b.max().item())
     scores = evaluate(generated, ref_stats(real, inception(path)))
     score = isc_features_to_metric(logits, splits=1)["inception_score_mean"]
     assert scores.inception_score.value == pytest.approx(score, rel=1e-4) != 1
@@ -67,4 +77,19 @@ def test_dinov2_agrees_with_its_own_image_processor():
     processor = AutoImageProcessor.from_pretrained(DINOV2, do_resize=False, do_center_crop=False)
     with torch.no_grad():
         expected = AutoModel.from_pretrained(DINOV2)(**processor(resized, return_tensors="pt"))
-    np.testing.assert_allclose(features(images, "dinov2"), expected.pooler_output, atol=1e-3)
+    wanted = expected.pooler_output.numpy()
+    np.testing.assert_allclose(features(images, "dinov2"), wanted, atol=1e-5 * abs(wanted).max())
+
+
+def test_the_giant_dinov2s_gated_layers_agree_with_transformers(tmp_path):
+    from transformers import Dinov2Config, Dinov2Model
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 24, "num_hidden_layers": 2, "num_attention_heads": 2, "image_size": 518}
+    peer = Dinov2Model(Dinov2Config(**sizes, use_swiglu_ffn=True, initializer_range=0.2)).eval()
+    peer.save_pretrained(tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text())
+    ours = Dinov2(config, safetensors.torch.load_file(tmp_path / "model.safetensors"))
+    x = torch.rand(2, 3, 224, 224)
+    mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+    torch.testing.assert_close(ours(2 * x - 1), peer((x - mean) / std).pooler_output)

@@ -13,7 +13,7 @@ from labkit.cli import main
 from labkit.harness import Doubt
 from labkit.harness.protocol import Protocol
 
-RELEASED = Path(__file__).parent / "released"  # written by labkit 0.1.0, with 2×2 thumbnails
+RELEASED = Path(__file__).parent / "released"  # written by the releases, with 2×2 thumbnails
 
 
 @pytest.mark.parametrize("keep", [20, 10_000])
@@ -56,9 +56,10 @@ def test_the_released_formats_still_hold(mnist):
     images, thumbnails = mnist[0], nn.AvgPool2d(14)
     old, printed = RefStats.load(RELEASED / "first-60.npz"), (RELEASED / "score.json").read_text()
     printed, now = json.loads(printed), fid(images[60:120], old, extractor=thumbnails).to_dict()
+    printed["protocol"]["probe"] = ()
     assert now == printed | {"value": pytest.approx(printed["value"], rel=1e-4), "warnings": ()}
     merged = old.merge(ref_stats(images[60:100], thumbnails))
-    assert merged.protocol == ref_stats(images[:100], thumbnails).protocol
+    assert merged.protocol == replace(ref_stats(images[:100], thumbnails).protocol, probe=())
     with pytest.warns(Doubt, match="exact copies.*Only 30 of its 60"):
         fid(images[:50], old, extractor=thumbnails)
 
@@ -68,8 +69,13 @@ def test_saved_statistics_score_the_same(digits, ref, tmp_path):
     assert evaluate(digits, RefStats.load(tmp_path / "ref")) == evaluate(digits, ref)
 
 
-def test_pytorch_fids_files_have_an_unknown_protocol(digits, ref, tmp_path):
-    np.savez_compressed(tmp_path / "theirs.npz", mu=ref.mu, sigma=ref.sigma)
+@pytest.mark.parametrize(("mean", "cov"), [("mu", "sigma"), ("mean", "cov")])
+def test_other_tools_files_have_an_unknown_protocol(
+    mean, cov, digits, folder, ref, tmp_path, capsys
+):
+    np.savez_compressed(tmp_path / "theirs.npz", **{mean: ref.mu, cov: ref.sigma})
+    assert run("fid", tmp_path / "theirs.npz", folder, "--json") == 0
+    assert json.loads(capsys.readouterr().out)["value"] == fid(digits, ref).value
     foreign = RefStats.load(tmp_path / "theirs.npz")
     with pytest.warns(UserWarning, match="protocol is unknown"):
         score = fid(digits, foreign)
@@ -131,7 +137,7 @@ def test_the_commands_merge_shards_and_score(mnist, digits, ref, folder, monkeyp
         assert run("fid", "all.npz", folder, "--json", *options) == 0
         printed = json.loads(capsys.readouterr().out)
         assert printed["value"] == pytest.approx(expected["value"], rel=1e-5)
-        assert printed["protocol"] == expected["protocol"]
+        assert printed["protocol"] == expected["protocol"] | {"probe": []}
     for arguments, message in [
         (["stats", folder, "-o", "b.npy"], "not saved statistics"),
         (["stats", "a.npz", "all.npz", "-o", "all.npz"], "overlap"),
@@ -151,6 +157,15 @@ def test_a_batch_with_images_and_statistics_gives_its_images(mnist, digits, ref,
     assert json.loads(capsys.readouterr().out)["value"] == fid(digits, ref).value
     assert run("stats", folder, "-o", path) == 2
     assert RefStats.load(path).mu.shape == (9,)
+
+
+def test_statistics_of_the_second_release_score_and_merge(mnist):
+    images, thumbnails = mnist[0], nn.AvgPool2d(14)
+    old, new = RefStats.load(RELEASED / "with-hashes.npz"), ref_stats(images[:60], thumbnails)
+    then, now = (evaluate(images[60:120], x, extractor=thumbnails) for x in (old, new))
+    for a, b in zip(then.scores(), now.scores(), strict=True):
+        assert a - b == pytest.approx(0, abs=1e-6)
+    assert old.merge(ref_stats(images[60:100], thumbnails)).n == 100
 
 
 @pytest.mark.slow

@@ -64,7 +64,7 @@ def test_few_images_are_scored_with_a_warning(digits, ref):
 def test_other_protocols_refuse_to_be_compared(operation, digits, ref):
     score = fid(digits, ref)
     assert operation(score, replace(score, value=1.0)) == operation(score.value, 1.0)
-    for field in vars(score.protocol):
+    for field in vars(score.protocol).keys() - {"probe"}:
         other = replace(score, protocol=replace(score.protocol, **{field: 7}))
         with pytest.raises(ProtocolMismatch, match=f"differ in {field} "):
             operation(score, other)
@@ -73,6 +73,24 @@ def test_other_protocols_refuse_to_be_compared(operation, digits, ref):
 def test_the_protocol_tells_references_of_one_size_apart(mnist, digits):
     with pytest.raises(ProtocolMismatch, match="differ in reference"):
         fid(digits, ref_stats(digits)) - fid(digits, ref_stats(mnist[0][1:81]))
+
+
+def test_every_result_formats_as_a_number_or_says_what_to_print(digits, ref):
+    sets = {"real": [[0.0], [1.0], [2.0], [5.0]], "generated": [[1.0], [2.5], [3.0], [9.0]]}
+    results = [
+        labkit.kid(**sets),
+        labkit.authenticity(**sets),
+        labkit.inception_score(np.eye(3)),
+        labkit.reverse_kl(log_f=[0.0, 1.0], log_q=[1.0, 3.0], log_z=0),
+    ]
+    for result in results:
+        assert f"{result:.3f}" == f"{result[0]:.3f}" == f"{float(result):.3f}"
+        assert f"{result}" == str(result)
+    assert f"{labkit.precision_recall(**sets):.1f}".startswith("precision 1.0, recall 1.0")
+    scores = evaluate(digits, ref)
+    assert f"{scores.kid:.3f}" == f"{scores.kid.value:.3f}" and f"{scores}" == str(scores)
+    with pytest.raises(TypeError, match=r"not one number.*\.fid or \.kid"):
+        f"{scores:.3f}"
 
 
 def test_names_are_escaped_in_html(digits):

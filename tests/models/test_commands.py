@@ -1,5 +1,6 @@
 """From a folder of classes to an extractor, a flow, its samples and their score."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,12 @@ import torch
 from PIL import Image
 
 from labkit import UNet, features, fid, pretrained, ref_stats, sample, save
+from labkit.assets.store import sole_writer
 from labkit.cli import main
 from labkit.data.images import ImageSet
 from labkit.harness.domain import DIGITS
 from labkit.harness.networks import as_extractor
+from labkit.models.recipes import drawing
 
 COLOURS = {"blue": (2, 25), "red": (0, 75)}  # the bright channel, and the number of images
 
@@ -78,6 +81,7 @@ def test_sample_takes_pinned_and_saved_models(name, tmp_path, monkeypatch):
     [
         ("sample vae -n 2 -o flat", "already in use"),
         ("sample vae -n 2 -o new.png", "Name a folder"),
+        ("sample vae -n 1000000000000000 -o new.npy", "more than the disk has free"),
         ("sample vae -n 0 -o new", "-n must be at least 1"),
         ("sample vae -n 2 -o new --guidance 2", "takes no --guidance"),
         ("sample unet -n 2 -o new --label shirt", "Choose from 0, 1"),
@@ -100,6 +104,41 @@ def test_a_bad_command_gets_one_message(command, message, tmp_path, monkeypatch,
     assert main(command.split()) == 2
     assert message in capsys.readouterr().err
     assert [path.as_posix() for path in Path().rglob("*.*")] == ["flat/0.png"]
+
+
+def test_train_neither_replaces_a_model_nor_joins_another_run(tmp_path, capsys):
+    np.save(data := tmp_path / "data.npy", np.full((2, 1, 28, 28), 99, np.uint8))
+    command = "train", "vae", "--data", data, "--out", tmp_path, "--steps"
+    with sole_writer(weights := tmp_path / "vae.safetensors"):
+        assert run(*command, 2) == 2 and "Another run is writing" in capsys.readouterr().err
+    assert run(*command, 2) == 0
+    first = weights.read_bytes()
+    assert run(*command, 3) == 2 and "--overwrite" in capsys.readouterr().err
+    assert weights.read_bytes() == first
+    assert run(*command, 3, "--overwrite") == 0 and weights.read_bytes() != first
+
+
+@pytest.mark.parametrize("out", ["drawn", "drawn.npy", "drawn.npz"])
+def test_sample_writes_in_pieces_and_shows_nothing_until_it_is_done(out, tmp_path, monkeypatch):
+    def draw(net, n, *rest):
+        sizes.append(n)
+        if len(sizes) == 3:  # one piece is on disk: start a rival, and keep what a kill would leave
+            assert run("sample", "vae", "-n", 2, "-o", tmp_path / "live" / out) == 2
+            shutil.copytree(tmp_path / "live", tmp_path / "killed")
+        return real(net, n, *rest)
+
+    sizes, real = [], drawing._draw
+    monkeypatch.setattr(drawing, "_draw", draw)
+    monkeypatch.setattr(drawing, "PIECE", 4 * 784)
+    assert run("sample", "vae", "-n", 10, "-o", tmp_path / "live" / out) == 0
+    drawn = read(tmp_path / "live" / out)
+    assert max(sizes) == 4 and len(np.unique(drawn, axis=0)) == len(drawn) == 10
+    np.testing.assert_array_equal(drawn[:4], read(pretrained("vae").sample(4)))
+    with pytest.raises((ValueError, FileNotFoundError), match="is unfinished|does not exist"):
+        read(tmp_path / "killed" / out)
+    assert run("sample", "vae", "-n", 10, "-o", tmp_path / "killed" / out) == 0
+    np.testing.assert_array_equal(read(tmp_path / "killed" / out), drawn)
+    assert not list(tmp_path.rglob(".*"))
 
 
 def test_a_released_folder_is_an_extractor_of_digits():

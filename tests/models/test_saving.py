@@ -10,7 +10,9 @@ import torch
 from torch import nn
 
 from labkit import (
+    Conditioning,
     DamagedAsset,
+    sinusoidal_embedding,
     DiT,
     ResBlock,
     UNet,
@@ -105,6 +107,19 @@ def test_a_model_and_its_checkpoint_draw_the_same_after_loading(build, images, n
                 load(path)
         else:
             assert torch.equal(sample(load(path), 3, steps=2), expected)
+
+
+class LabelFirst(Conditioning):
+    def forward(self, t, y=None):
+        return self.mlp(sinusoidal_embedding(t, self.dim) + (0 if y is None else self.label(y)))
+
+
+def test_a_label_added_at_another_place_is_refused_though_the_weights_fit(tmp_path):
+    save(saved := unet(conditioning=LabelFirst), tmp_path / "model")
+    with pytest.raises(ValueError, match="another Conditioning"):
+        load(tmp_path / "model", unet())
+    loaded = load(tmp_path / "model", unet(conditioning=LabelFirst).double())
+    assert torch.equal(loaded.conditioning.label.weight.float(), saved.conditioning.label.weight)
 
 
 def test_pinned_models_are_saved_whole(tmp_path):

@@ -23,27 +23,22 @@ class Recipe(NamedTuple):
 
     build: Callable[..., nn.Module]
     train: Callable[..., Trained]
-    resumable: bool = False  # whether ``train`` also takes a ``checkpoint`` path
+
+
+def _series(name: str, build: type[nn.Module], train: Callable[..., Trained]) -> dict[str, Recipe]:
+    """Ten flows, of which the k-th sees the first k digits, and a target that sees them all."""
+    series = {f"{name}-{k}": Recipe(build, partial(train, k, seed=k)) for k in range(1, 11)}
+    return series | {f"{name}-target": Recipe(build, partial(train, 10, seed=0))}
 
 
 RECIPES = {
     "classifier": Recipe(DigitClassifier, train_classifier),
     "vae": Recipe(VAE, train_vae),
-    "unet": Recipe(GuidedUNet, train_unet, resumable=True),
-    "dit": Recipe(GuidedDiT, partial(train_unet, dit=True), resumable=True),
-    **{
-        f"tarflow-{k}": Recipe(DigitFlow, partial(train_digit_flow, k, seed=k))
-        for k in range(1, 11)
-    },
-    "tarflow-target": Recipe(DigitFlow, partial(train_digit_flow, 10, seed=0)),
-    **{
-        f"pixelflow-{k}": Recipe(PixelFlow, partial(train_pixel_flow, k, seed=k), resumable=True)
-        for k in range(1, 11)
-    },
-    "pixelflow-target": Recipe(PixelFlow, partial(train_pixel_flow, 10, seed=0), resumable=True),
-    "pixelflow-8bit": Recipe(
-        EightBitFlow, partial(train_pixel_flow, 10, seed=11, eight_bit=True), resumable=True
-    ),
+    "unet": Recipe(GuidedUNet, train_unet),
+    "dit": Recipe(GuidedDiT, partial(train_unet, dit=True)),
+    **_series("tarflow", DigitFlow, train_digit_flow),
+    **_series("pixelflow", PixelFlow, train_pixel_flow),
+    "pixelflow-8bit": Recipe(EightBitFlow, partial(train_pixel_flow, 10, seed=11, eight_bit=True)),
 }
 
 
@@ -58,7 +53,8 @@ def pretrained(name: str, folder: str | Path = PACKAGED) -> Any:
     """The pinned model ``name``, in eval mode on the CPU, its SHA-256 verified.
 
     Args:
-        name: ``"classifier"``, ``"vae"``, ``"unet"``, ``"dit"``, …
+        name: ``"classifier"``, ``"vae"``, ``"unet"``, ``"dit"``, ``"pixelflow-8bit"``, or
+            ``"pixelflow-K"`` or ``"tarflow-K"`` with K from 1 to 10 or ``target``.
         folder: Where ``labkit train`` wrote your own copy; by default, the one that ships.
 
     Example:

@@ -22,7 +22,6 @@ from labkit.models.recipes.digit_unet import class_accuracy
 from labkit.models.recipes.variants import VARIANTS, PlainAdaLN, in_context, variant
 from labkit.models.training import seeded
 from labkit.nets import DiT
-from labkit.nets.module_tools import check_device
 
 FORMAT = 1
 
@@ -103,7 +102,6 @@ def rebuild(
     device: str = "cpu",
 ) -> None:
     """Measure every setting of a study from each seed, and write the results."""
-    check_device(device)
     runs, probes = {}, {}
     for name, setting in STUDIES[study].items():
         setting = setting._replace(steps=steps or setting.steps)

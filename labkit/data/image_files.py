@@ -1,11 +1,14 @@
 """Open and decode one image file. Errors say which file is at fault."""
 
 import os
+import re
+import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +39,9 @@ class Zipped:
         return f"{self.archive.filename}/{self.name}"
 
 
+ImageFile = str | os.PathLike[str] | Zipped
+
+
 @contextmanager
 def naming(path: object, advice: str) -> Iterator[None]:
     """Turn whatever a decoder raises into one error that names the file."""
@@ -50,7 +56,7 @@ def naming(path: object, advice: str) -> Iterator[None]:
 
 
 @contextmanager
-def open_image(file: str | os.PathLike[str] | Zipped) -> Iterator[Image.Image]:
+def open_image(file: ImageFile) -> Iterator[Any]:
     """The image in ``file``. An error within the block names the file."""
     with naming(file, "Replace it or remove it."), ExitStack() as stack:
         if isinstance(file, Zipped):
@@ -59,20 +65,42 @@ def open_image(file: str | os.PathLike[str] | Zipped) -> Iterator[Image.Image]:
             yield stack.enter_context(Image.open(file))
 
 
-def decode(image: Image.Image) -> NDArray:
-    """An image as ``(H, W, C)``: upright, with 8 bits a channel unless it holds floats."""
+def _raw_mode(tile: Any) -> str:
+    """How Pillow unpacks a part of the file, such as ``L;4`` or ``RGB;16B``."""
+    return str(tile.args[0] if isinstance(tile.args, tuple) and tile.args else tile.args)
+
+
+def _low_bytes(file: ImageFile) -> NDArray:
+    """Pillow keeps the high bytes of 16-bit colour. In the other byte order it gives the low."""
+    other = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
+    with open_image(file) as image:
+        for index, tile in enumerate(image.tile):
+            mode = (mode := _raw_mode(tile))[:-1] + other[mode[-1]]
+            args = (mode, *tile.args[1:]) if isinstance(tile.args, tuple) else mode
+            image.tile[index] = tile._replace(args=args)
+        return np.asarray(ImageOps.exif_transpose(image))[..., :3]
+
+
+def decode(image: Image.Image, file: ImageFile | None = None) -> tuple[NDArray, NDArray | None]:
+    """An upright image's colour ``(H, W, C)`` at its own depth, and its 8-bit alpha or None."""
     if image.width * image.height > MAX_PIXELS:
         raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
     if getattr(image, "is_animated", False) and image.format != "MPO":  # MPO: a camera's JPEG
         raise ValueError("it holds several frames, which should be one file each")
-    image = ImageOps.exif_transpose(image) or image
-    if image.mode.startswith("I"):
-        deep = np.asarray(image)
-        if deep.min() < 0 or deep.max() > 65535 or 0 < deep.max() < 256:
-            raise ValueError(
-                f"its values run from {deep.min()} to {deep.max()}, "
-                "and 16-bit images are expected to span 0 to 65535"
-            )
-        return (deep >> 8).astype(np.uint8)[..., None]
-    mode = "F" if image.mode == "F" else "L" if image.mode in ("1", "L", "LA") else "RGB"
-    return np.atleast_3d(np.asarray(image.convert(mode + "A" * image.has_transparency_data)))
+    raw = next(map(_raw_mode, getattr(image, "tile", [])), "")
+    image = ImageOps.exif_transpose(image)
+    key = image.info.pop("transparency", None) if image.mode != "P" else None  # a colour
+    has_alpha = image.has_transparency_data
+    if not image.mode.startswith(("I", "F")):
+        mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+        image = image.convert(f"{mode}A" if has_alpha else mode)
+    colour, alpha = np.atleast_3d(np.asarray(image)), None
+    if has_alpha:
+        colour, alpha = colour[..., :-1], colour[..., -1]
+    if file and re.fullmatch(r"(R|RGB[AX]?);16[BLN]", raw):
+        colour = colour.astype(np.uint16) << 8 | _low_bytes(file)
+    if key is not None:
+        white = {"L;2": 3, "L;4": 15}.get(raw, 255)  # Pillow stretches such pixels, but not the key
+        key = key * 255 // white if white < 255 and key <= white else key
+        alpha = np.where((colour == key).all(axis=2), 0, 255)
+    return colour, alpha
