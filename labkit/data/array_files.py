@@ -241,4 +241,4 @@ def images_in(path: Path) -> Stored:
             raise ValueError("it holds statistics, which can only be the reference (given first)")
         shapes = [f"{name} {array.shape}" for name, array in arrays.items()]
         found = shorten(", ".join(shapes), 200, placeholder=" …") or "none"
-        raise ValueError(f"expected exactly one array of images, and found {found}")
+        raise ValueError(f"expected exactly one array of images; got {len(arrays)} arrays: {found}")

@@ -12,7 +12,6 @@ from torch import nn
 from labkit import (
     Conditioning,
     DamagedAsset,
-    sinusoidal_embedding,
     DiT,
     ResBlock,
     UNet,
@@ -20,6 +19,7 @@ from labkit import (
     pretrained,
     sample,
     save,
+    sinusoidal_embedding,
     train_flow,
     trajectory,
 )
