@@ -52,6 +52,7 @@ _EXPORTS = {
         "sample_panel",
     ],
     "models": [
+        "diagnose",
         "load",
         "pretrained",
         "sample",
