@@ -4,30 +4,28 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from labkit.marking.submissions.platforms import Sender, identify
-from labkit.marking.submissions.uploads import Parts, Upload, stem
+from labkit.marking.submissions.platforms import SUBMITTERS, Senders
+from labkit.marking.submissions.uploads import Parts, Upload, printable, stem
 
 _LAB_FOLDER = "my-lab"  # what `make lab` and the guide call a student's copy
 
 
 def by_student(
-    uploads: Sequence[Upload],
-    notebooks: Sequence[str],
-    senders: Mapping[Parts, Sender] | None = None,
+    uploads: Sequence[Upload], notebooks: Sequence[str], senders: Senders
 ) -> dict[str, list[Upload]]:
     """Group files by student. ``notebooks`` are the course's file names, which are no student's."""
-    senders = identify(uploads)[1] if senders is None else senders
     students: dict[str, list[Upload]] = defaultdict(list)
     rest: list[Upload] = []
     for upload in uploads:
-        if upload.roster is None:
-            sender = senders.get(upload.parts)
-            (students[sender.label] if sender else rest).append(upload)
+        if upload in senders:
+            students[senders[upload].label].append(upload)
+        elif upload.parts[-1] != SUBMITTERS:
+            rest.append(upload)
     owners = _owners(rest, stock_names(notebooks), notebooks)
     for owner, name in _short_names(list(owners)).items():
-        students[name] += owners[owner]
+        students[printable(name)] += owners[owner]
     return dict(sorted(students.items(), key=lambda item: item[0].casefold()))
 
 
@@ -78,7 +76,8 @@ def _owners(
         owner = owner or (*folder, stem(name))
         if owner[-1] == _LAB_FOLDER and len(owner) > upload.given:
             owner = owner[:-1]
-        owners[tuple(re.sub(r"(?i)\.zip$", "", part) for part in owner)].append(upload)
+        composed = (unicodedata.normalize("NFC", part) for part in owner)
+        owners[tuple(re.sub(r"(?i)\.zip$", "", part) for part in composed)].append(upload)
     return owners
 
 
@@ -118,5 +117,5 @@ def _short_names(owners: Sequence[Parts]) -> dict[Parts, str]:
         length = 1
         while len({owner[-length:] for owner in group}) < len(group):
             length += 1
-        names |= {o: unicodedata.normalize("NFC", "/".join(o[-length:])) for o in group}
+        names |= {owner: "/".join(owner[-length:]) for owner in group}
     return names

@@ -1,144 +1,108 @@
 """Reading the files that students hand in. Zips are read in place, and never extracted."""
 
+import hashlib
 import io
-import json
 import os
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
 
-import yaml
+from labkit.course.cells import MAX_NOTEBOOK_MB, Cell, Notebook, read_notebook
 
-from labkit.course.cells import Cell
-from labkit.marking.reports.folder import RECORD, is_report
-
-MAX_NOTEBOOK_MB = 100
 MAX_MODULE_MB = 2
 MAX_SAMPLES_MB = 10
-MAX_CODE_CHARACTERS = 2_000_000
 MAX_INNER_ZIP_MB = 200
 MAX_ZIP_DEPTH = 3
 MAX_ZIP_MEMBERS = 20_000
 MAX_UNPACKED_MB = 5_000
 
+NOTHING = "(empty)"  # the name of the stand-in for an empty folder or zip
+RECORD = ".labkit-grade.json"  # a folder that holds this is the output of `labkit grade`
+
 _NOTEBOOK = re.compile(r"\.ipynb(\.json|\.txt)?$", re.IGNORECASE)  # browsers add these endings
 _CLUTTER = re.compile(
-    r"\._.*|\.DS_Store|Thumbs\.db|desktop\.ini|__MACOSX|__pycache__|\.(ipynb_checkpoints|git|venv)"
+    r"(\._|~\$|\.~lock\.).*|\.DS_Store|Thumbs\.db|desktop\.ini|__MACOSX|__pycache__"
+    r"|\.(ipynb_checkpoints|git|venv)"
 )
-_PICTURE = re.compile(r"data:image/[\w.+-]+;base64,[\w+/=]*")
-NOTHING = "(empty)"  # the name of the stand-in for an empty folder or zip
+_REPORT = re.compile(r"record/.*|feedback\.zip/.*|.*\.(csv|html|json|lock)")
+_OTHER_LIMITS_MB = {".py": MAX_MODULE_MB, ".npz": MAX_SAMPLES_MB, ".yml": 20}
 
 Parts = tuple[str, ...]
 
 
-class Text(NamedTuple):
-    """A cell of any kind, with the ids that Jupyter, Colab and nbgrader gave it."""
-
-    source: str
-    is_code: bool = False
-    ids: tuple[str, ...] = ()
-
-
-@dataclass
+@dataclass(eq=False)
 class Upload:
-    """One file that was handed in. Which attributes are filled in depends on its kind.
+    """One file that was handed in.
 
     Attributes:
         parts: Its absolute path, going through zips as through folders.
         given: How many of ``parts`` make the path that the instructor gave.
-        cells: A notebook's code.
+        data: Its contents, if it is of a kind that marking reads and within the limit for it.
         problem: Why a notebook or zip could not be read.
-        roster: From Gradescope's ``submission_metadata.yml``, the students of each folder.
-        text: A ``.py`` file's contents.
         modules: The ``.py`` files that a notebook can import, by their path from its folder.
-        texts: All of a notebook's cells, in which to find the written answers.
-        samples: A ``.npz`` file's contents: empty if it is too large or cannot be read.
+        when: When it was handed in, if the platform's name for it says.
     """
 
     parts: Parts
     given: int
-    cells: list[Cell] | None = None
+    data: bytes = field(default=b"", repr=False)
+    notebook: Notebook | None = field(default=None, repr=False)
     problem: str = ""
-    roster: dict[str, str] | None = field(default=None, repr=False)
-    text: str | None = field(default=None, repr=False)
     modules: dict[str, str] = field(default_factory=dict, repr=False)
-    texts: list[Text] = field(default_factory=list, repr=False)
-    samples: bytes | None = field(default=None, repr=False)
+    when: datetime | None = None
 
     @property
     def is_work(self) -> bool:
         """Whether it is, or was meant to be, something to mark."""
-        return self.cells is not None or bool(self.problem)
+        return self.notebook is not None or bool(self.problem)
 
     @property
     def label(self) -> str:
         """Its path, starting from the file or folder that the instructor gave."""
-        return "/".join(self.parts[self.given - 1 :])
+        return printable("/".join(self.parts[self.given - 1 :]))
+
+    @property
+    def samples(self) -> bytes | None:
+        """A ``.npz`` file's contents, which are empty if it is too large or cannot be read."""
+        return self.data if self.parts[-1].lower().endswith(".npz") else None
+
+    @property
+    def digest(self) -> str:
+        """A hash of its contents and its ``modules``."""
+        return hashlib.sha256(self.data + ascii(sorted(self.modules.items())).encode()).hexdigest()
 
 
-def find_uploads(paths: Sequence[Path], skip: Path) -> list[Upload]:
-    """Return each file at or under ``paths`` once, less ``skip`` and any earlier reports."""
+def find_uploads(paths: Sequence[Path], skip: Sequence[Path] = ()) -> list[Upload]:
+    """Read each file at or under ``paths`` once, less ``skip`` and any earlier reports."""
+    givens: dict[Path, int] = {}
+    for path in paths:
+        for file in files_under([path], skip):
+            givens.setdefault(file, len(Path(os.path.abspath(path)).parts))
+    uploads = [upload for file, given in givens.items() for upload in _Reader(given).file(file)]
+    for folder in [upload.parts[:-1] for upload in uploads if upload.parts[-1] == RECORD]:
+        inside = [upload for upload in uploads if upload.parts[: len(folder)] == folder]
+        others = [u for u in inside if not _REPORT.fullmatch("/".join(u.parts[len(folder) :]))]
+        dropped = set(inside) - set(others if any(u.notebook for u in others) else ())
+        uploads = [upload for upload in uploads if upload not in dropped]
+    return uploads
+
+
+def files_under(paths: Sequence[Path], skip: Sequence[Path] = ()) -> Iterator[Path]:
+    """Yield the files at or under ``paths``, and a stand-in for each folder that has none."""
     if missing := [str(path) for path in paths if not path.exists()]:
         raise FileNotFoundError(f"No such notebook, folder or zip: {', '.join(missing)}")
-    uploads: list[Upload] = []
-    seen: set[Path] = set()
-    for path in (Path(os.path.abspath(path)) for path in paths):
-        for file in _walk(path, {skip.resolve()}) if path.is_dir() else [path]:
-            if file not in seen:
-                seen.add(file)
-                uploads += _Reader(len(path.parts)).file(file)
-    return _without_reports(uploads)
+    for path in paths:
+        yield from _walk(Path(os.path.abspath(path)), {other.resolve() for other in skip})
 
 
 def read_cells(data: bytes) -> list[Cell]:
-    """Return the code cells of a notebook in format 3 or 4, whatever its metadata lacks."""
-    return _read_notebook(data)[0]
-
-
-def texts_of(notebook: Mapping[str, Any]) -> list[Text]:
-    """Return every cell of a parsed notebook, less the pictures that Colab pastes into text."""
-    texts = []
-    for cell in _all_cells(notebook):
-        source = "".join(cell.get("source") or cell.get("input") or "")
-        is_code, ids = cell.get("cell_type") == "code", [cell.get("id")]
-        with suppress(AttributeError, KeyError):  # its metadata is missing, or of another shape
-            ids.insert(0, cell["metadata"].get("id"))
-            ids.insert(0, cell["metadata"]["nbgrader"].get("grade_id"))
-        if not is_code:
-            source = _PICTURE.sub("a picture: see the notebook", source).replace("\xa0", " ")
-        texts.append(Text(source, is_code, tuple(key for key in ids if isinstance(key, str))))
-    return texts
-
-
-def _all_cells(notebook: Mapping[str, Any]) -> list[Any]:
-    sheets = [notebook] if "cells" in notebook else notebook["worksheets"]
-    return [cell for sheet in sheets for cell in sheet["cells"]]
-
-
-def _read_notebook(data: bytes) -> tuple[list[Cell], list[Text]]:
-    if not data.strip():
-        raise ValueError("the file is empty")
-    try:
-        notebook = json.loads(data)
-        texts = texts_of(notebook)
-        counts = [cell.get("execution_count") for cell in _all_cells(notebook)]
-    except ValueError as error:
-        raise ValueError(f"it is damaged, or not a notebook: {error}") from None
-    except (TypeError, KeyError, AttributeError, RecursionError):
-        raise ValueError("it is JSON, but has no list of notebook cells") from None
-    cells = [
-        Cell(number, text.source, ran if isinstance(ran, int) else 0)
-        for number, (text, ran) in enumerate(zip(texts, counts, strict=True), start=1)
-        if text.is_code
-    ]
-    if sum(len(cell.source) for cell in cells) > MAX_CODE_CHARACTERS:
-        raise ValueError(f"it holds over {MAX_CODE_CHARACTERS:,} characters of code")
-    return cells, texts
+    """Return the code cells of a notebook."""
+    return read_notebook(data).code
 
 
 def stem(name: str) -> str:
@@ -146,38 +110,23 @@ def stem(name: str) -> str:
     return _NOTEBOOK.sub("", name) if _NOTEBOOK.search(name) else Path(name).stem
 
 
-def read_module(data: bytes) -> str:
-    """Return a ``.py`` file as text, keeping any bytes that are not UTF-8 for Python to decode."""
-    return data.decode(errors="surrogateescape")
+def printable(name: str) -> str:
+    """Show the bytes of a file's name that are not UTF-8 as escapes."""
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
-def _without_reports(uploads: list[Upload]) -> list[Upload]:
-    """Leave out earlier runs' output folders. If one holds notebooks too, keep those."""
-    for folder in [upload.parts[:-1] for upload in uploads if upload.parts[-1] == RECORD]:
-        depth = len(folder)
-        shared = any(u.cells is not None and u.parts[:depth] == folder for u in uploads)
-        uploads = [
-            u
-            for u in uploads
-            if u.parts[:depth] != folder or (shared and not is_report("/".join(u.parts[depth:])))
-        ]
-    return uploads
-
-
-def _walk(folder: Path, skip: set[Path]) -> Iterator[Path]:
-    """Yield the files under ``folder``, and a stand-in for each folder that has none."""
+def _walk(path: Path, skip: set[Path]) -> Iterator[Path]:
+    if path.resolve() in skip:
+        return
     try:
-        entries = [path for path in sorted(folder.iterdir()) if not _CLUTTER.fullmatch(path.name)]
+        entries = [entry for entry in sorted(path.iterdir()) if not _CLUTTER.fullmatch(entry.name)]
     except OSError:
-        yield folder / "(unreadable folder)"
+        yield path / "(unreadable folder)" if path.is_dir() else path
         return
     if not entries:
-        yield folder / NOTHING
-    for path in entries:
-        if not path.is_dir():
-            yield path
-        elif path.resolve() not in skip:
-            yield from _walk(path, skip | {folder.resolve()})  # so that a link cannot loop
+        yield path / NOTHING
+    for entry in entries:
+        yield from _walk(entry, skip | {path.resolve()})  # so that a link cannot loop
 
 
 class _Reader:
@@ -196,29 +145,22 @@ class _Reader:
         return self._upload(path.parts, read, depth=0)
 
     def _upload(self, parts: Parts, read: Callable[[int], bytes], depth: int) -> list[Upload]:
-        name = parts[-1]
+        upload, name = Upload(parts, self.given), parts[-1].lower()
         try:
             if _NOTEBOOK.search(name):
-                cells, texts = _read_notebook(read(MAX_NOTEBOOK_MB))
-                return [Upload(parts, self.given, cells, texts=texts)]
-            if name.lower().endswith(".npz"):
-                with suppress(Exception):  # the class table says that it cannot be read
-                    return [Upload(parts, self.given, samples=read(MAX_SAMPLES_MB))]
-                return [Upload(parts, self.given, samples=b"")]
-            if name.endswith(".py"):
-                with suppress(ValueError):  # too large to be code: it is listed like any file
-                    return [Upload(parts, self.given, text=read_module(read(MAX_MODULE_MB)))]
-            if name == "submission_metadata.yml":
-                return [Upload(parts, self.given, roster=_roster(read(MAX_NOTEBOOK_MB)))]
-            if name.lower().endswith(".zip"):
+                upload.data = read(MAX_NOTEBOOK_MB)
+                upload.notebook = read_notebook(upload.data)
+            elif name.endswith(".zip"):
                 if depth == MAX_ZIP_DEPTH:
                     raise ValueError(f"zips are nested more than {MAX_ZIP_DEPTH} deep")
-                source = io.BytesIO(read(MAX_INNER_ZIP_MB)) if depth else Path(*parts)
-                with zipfile.ZipFile(source) as archive:
+                with _open_zip(read(MAX_INNER_ZIP_MB) if depth else Path(*parts)) as archive:
                     return self._members(parts, archive, depth + 1)
+            elif limit_mb := _OTHER_LIMITS_MB.get(Path(name).suffix):
+                with suppress(Exception):  # it is then listed like any other file
+                    upload.data = read(limit_mb)
         except Exception as error:  # zipfile and its codecs raise a dozen kinds on damaged data
-            return [Upload(parts, self.given, problem=f"{name} cannot be read: {error}.")]
-        return [Upload(parts, self.given)]
+            upload.problem = f"{printable(parts[-1])} cannot be read: {error}."
+        return [upload]
 
     def _members(self, parts: Parts, archive: zipfile.ZipFile, depth: int) -> list[Upload]:
         if len(archive.infolist()) > MAX_ZIP_MEMBERS:
@@ -253,19 +195,23 @@ def _refuse_over(limit_mb: int, size: int) -> None:
         raise ValueError(f"it is larger than {limit_mb} MB")
 
 
+def _open_zip(source: Path | bytes) -> zipfile.ZipFile:
+    """Open a zip, even one that flags a name as UTF-8 when it is not, which ``zipfile`` refuses."""
+    with suppress(UnicodeDecodeError):
+        return zipfile.ZipFile(source if isinstance(source, Path) else io.BytesIO(source))
+    data = bytearray(source.read_bytes() if isinstance(source, Path) else source)
+    # Both of a member's headers: its signature, and the offsets of its flags, name length and name.
+    for signature, flags, length, start in (b"PK\1\2..", 8, 28, 46), (b"PK\3\4", 6, 26, 30):
+        for at in [found.start() for found in re.finditer(signature + b".\0", data, re.DOTALL)]:
+            size = int.from_bytes(data[at + length : at + length + 2], "little")
+            if "\ufffd" in data[at + start : at + start + size].decode(errors="replace"):
+                data[at + flags + 1] &= ~0x08
+    return zipfile.ZipFile(io.BytesIO(data))
+
+
 def _member_path(member: zipfile.ZipInfo) -> Parts:
     name = member.filename
     if not member.flag_bits & 0x800:  # macOS writes UTF-8 names without setting this flag
         with suppress(UnicodeError):
             name = name.encode("cp437").decode()
     return tuple(part for part in re.split(r"[/\\]", name) if part not in ("", ".", ".."))
-
-
-def _roster(data: bytes) -> dict[str, str]:
-    def person(entry: dict[str, str]) -> str:
-        identifier = entry.get(":sid") or entry.get(":email")
-        return f"{entry[':name']} ({identifier})" if identifier else entry[":name"]
-
-    # BaseLoader builds only text, lists and dicts, so an identifier keeps its leading zeros.
-    folders = yaml.load(data, yaml.BaseLoader)
-    return {key: ", ".join(map(person, value[":submitters"])) for key, value in folders.items()}

@@ -2,6 +2,7 @@ from datetime import datetime
 
 import pytest
 
+from labkit.course.cells import Notebook
 from labkit.marking.submissions.platforms import identify, own_name
 from labkit.marking.submissions.students import by_student
 from labkit.marking.submissions.uploads import Upload
@@ -12,7 +13,11 @@ ATTEMPT = "_attempt_2025-01-31-09-00-00_lab.ipynb"
 
 def batch(*paths):
     """Uploads at ``paths``, whose first parts are what the instructor gave."""
-    return [Upload(("/", "home", *p.split("/")), 3, [] if "ipynb" in p else None) for p in paths]
+    notebooks = [Notebook([]) if "ipynb" in path else None for path in paths]
+    return [
+        Upload(("/", "home", *p.split("/")), 3, notebook=n)
+        for p, n in zip(paths, notebooks, strict=True)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -62,12 +67,18 @@ def batch(*paths):
             "folders",
             ["al", "bo"],
         ),
+        ([f"in/{who}/submission_1/lab.ipynb" for who in ("al", "bo")], "folders", ["al", "bo"]),
+        (
+            ["in/al_1_9001_a.ipynb", "in/bo_2_9001_a.ipynb"],
+            "canvas",
+            ["al (1)", "bo (2)"],
+        ),  # a team
         ([f"al/Copy_of_{LAB}.ipynb"], "folders", ["al"]),
     ],
 )
 def test_the_platform_and_its_students(paths, platform, students):
-    assert identify(batch(*paths))[0] == platform
-    assert list(by_student(batch(*paths), [LAB])) == students
+    found, senders = identify(uploads := batch(*paths))
+    assert (found, list(by_student(uploads, [LAB], senders))) == (platform, students)
 
 
 def labels(*args, **options):
@@ -78,14 +89,19 @@ def test_the_platform_can_be_overridden():
     uploads = batch("in/al_101_9001_a.ipynb", "in/al_101_9002_b.ipynb")
     assert labels(uploads) == [] and labels(uploads, "canvas") == ["al (101)"] * 2
     assert labels(uploads[:1], "folders") == []
-    with pytest.raises(ValueError, match="canvas, folders"):
+    with pytest.raises(ValueError, match="canvas, .*folders"):
         identify(uploads, "canvass")
 
 
 def test_known_ids_settle_an_ambiguous_name():
-    assert labels(batch("in/al_12_9001_2025_a.ipynb"), ids={"12"}) == ["al (12)"]
+    def fit(*ids):
+        return lambda sender: (sender.id or sender.name) in ids
+
+    uploads = batch("in/al_12_9001_2025_a.ipynb")
+    assert labels(uploads, fit=fit("12")) == ["al (12)"]
+    assert labels(uploads, fit=fit("12", "9001")) == []
     uploads = batch(f"in/Lab_a_li{ATTEMPT}", f"in/Lab_a_ng{ATTEMPT}")
-    assert labels(uploads, ids={"a_li", "a_ng", "li"}) == ["a_li", "a_ng"]
+    assert labels(uploads, fit=fit("a_li", "a_ng", "li")) == ["a_li", "a_ng"]
 
 
 @pytest.mark.parametrize(

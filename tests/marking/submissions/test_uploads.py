@@ -1,12 +1,14 @@
 import io
 import json
+import sys
 import zipfile
 
 import pytest
 
+from labkit.course.cells import read_notebook
 from labkit.marking.submissions import uploads
-from labkit.marking.submissions.students import by_student
-from labkit.marking.submissions.uploads import Cell, find_uploads, read_cells
+from labkit.marking.submissions.batch import read_batch
+from labkit.marking.submissions.uploads import find_uploads
 
 NOTEBOOK = json.dumps({"cells": [{"cell_type": "code", "source": ["é = 1\n", "b = 2"]}]})
 LAB = "02_lab_U0L4.ipynb"
@@ -21,8 +23,8 @@ def zipped(members):
 
 
 def notebooks_by_student(*paths):
-    found = by_student(find_uploads(paths, skip=paths[0] / "out"), ["02_lab_U0L4"])
-    return {name: sum(file.cells is not None for file in files) for name, files in found.items()}
+    found = read_batch(paths, ["02_lab_U0L4"]).submissions
+    return {one.student: sum(file.notebook is not None for file in one.files) for one in found}
 
 
 ROSTER = "submission_7:\n  :submitters:\n  - :name: Ana Li\n    :sid: '007'\n"
@@ -98,23 +100,39 @@ def test_unsafe_and_repeated_member_names_are_only_names(tmp_path):
     assert sorted(tmp_path.rglob("*")) == [path.parent, path]
 
 
+def test_names_that_are_not_utf_8_lose_nobody(tmp_path):
+    inner = zipped(["é.ipynb"]).replace("é".encode(), b"\xe9\xe9")
+    data = zipped(["zoé.ipynb", "zoë.ipynb", ("bo.zip", inner)])
+    (tmp_path / "in.zip").write_bytes(data.replace("zoé".encode(), b"zo\x82\x82"))
+    assert notebooks_by_student(tmp_path / "in.zip") == {"zoéé": 1, "zoë": 1, "bo": 1}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_on_disk_that_is_not_utf_8_can_be_printed(tmp_path):
+    (tmp_path / "zo\udce9.ipynb").write_text(NOTEBOOK)
+    (one,) = read_batch([tmp_path], []).submissions
+    assert one.student == r"zo\xe9" and one.files[0].label.endswith(r"/zo\xe9.ipynb")
+
+
 def test_limits_are_reported_file_by_file(tmp_path, monkeypatch):
     monkeypatch.setattr(uploads, "MAX_NOTEBOOK_MB", 1)
     deep = zipped([("b.zip", zipped([("c.zip", zipped([LAB]))]))])
     path = tmp_path / "export.zip"
     path.write_bytes(zipped([("big.ipynb", " " * 1_000_001), ("a.zip", deep), "fine.ipynb"]))
-    big, nested, fine = find_uploads([path], skip=tmp_path / "out")
-    assert "larger than 1 MB" in big.problem and "nested" in nested.problem and fine.cells
+    big, nested, fine = find_uploads([path])
+    assert "larger than 1 MB" in big.problem and "nested" in nested.problem and fine.notebook
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_formats_3_and_4_in_any_json_encoding(encoding):
     old = {"worksheets": [{"cells": [{"cell_type": "code", "input": "é = 1\nb = 2"}]}]}
     for text in (NOTEBOOK, json.dumps(old, ensure_ascii=False)):
-        assert read_cells(text.encode(encoding)) == [Cell(1, "é = 1\nb = 2")]
+        assert [cell.source for cell in read_notebook(text.encode(encoding)).code] == [
+            "é = 1\nb = 2"
+        ]
 
 
 @pytest.mark.parametrize("data", [b"", b"[]", b"7", b'{"cells": [3]}', b"%PDF\xff", b"[" * 10**5])
 def test_what_is_not_a_notebook_is_a_value_error(data):
     with pytest.raises(ValueError, match="empty|notebook"):
-        read_cells(data)
+        read_notebook(data)
