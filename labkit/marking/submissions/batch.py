@@ -7,6 +7,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import permutations
 from pathlib import Path
 
 from labkit.marking.submissions.matching import Owners, owners_by_name, owners_by_sender
@@ -14,7 +15,7 @@ from labkit.marking.submissions.platforms import FOLDERS, Sender, feedback_name,
 from labkit.marking.submissions.python_files import attach_modules
 from labkit.marking.submissions.roster import Person, Roster
 from labkit.marking.submissions.students import by_student, stock_names
-from labkit.marking.submissions.uploads import NOTHING, Upload, find_uploads
+from labkit.marking.submissions.uploads import NOTHING, Upload, find_uploads, stem
 
 
 @dataclass(eq=False)
@@ -41,10 +42,19 @@ class Submission:
     feedback_names: list[str] = field(default_factory=list)
 
     @property
+    def is_empty(self) -> bool:
+        """Whether it has no files, or only empty folders."""
+        return all(file.parts[-1] == NOTHING for file in self.files)
+
+    @property
     def late(self) -> bool:
         """Whether the platform says that it is late."""
         in_status = any(re.search(r"\blate\b", person.status) for person in self.people)
         return bool(self.files) and (in_status or any(sender.late for sender in self.senders))
+
+
+Answers = Mapping[str, Sequence[str]]
+Claims = dict[Submission, Owners]
 
 
 @dataclass(frozen=True)
@@ -64,7 +74,7 @@ def read_batch(
     roster: Roster | None = None,
     platform: str | None = None,
     student: str | None = None,
-    owners: Mapping[str, Sequence[str]] | None = None,
+    owners: Answers | None = None,
 ) -> Batch:
     """Read notebooks, folders and zips, and say whose each file is.
 
@@ -100,7 +110,7 @@ def read_batch(
 
 
 def _enrol(
-    found: list[Submission], roster: Roster, platform: str, answers: Mapping[str, Sequence[str]]
+    found: list[Submission], roster: Roster, platform: str, answers: Answers
 ) -> list[Submission]:
     """Give each submission to its people, and add one for each absent student."""
     claims = _claims(found, roster, platform, answers)
@@ -140,17 +150,15 @@ def _enrol(
             one.student = f"{name or ', '.join(person.label for person in one.people)} (group)"
         if has_groups and not one.senders:
             one.withheld = "They may be in a group, whose mark Canvas gives to every member."
-        elif all(file.parts[-1] == NOTHING for file in one.files):
+        elif one.is_empty:
             if strays:
-                one.withheld = f"Nothing is under their name, but {len(strays)} had no owner."
+                one.withheld = "Nothing is under their name, but some files have no owner yet."
             elif not re.fullmatch(r"|No submission(?!.*Extension).*", first.status):
                 one.withheld = f"Nothing is under their name, but Moodle says: {first.status}."
     return submissions + strays
 
 
-def _claims(
-    found: list[Submission], roster: Roster, platform: str, answers: Mapping[str, Sequence[str]]
-) -> dict[Submission, Owners]:
+def _claims(found: list[Submission], roster: Roster, platform: str, answers: Answers) -> Claims:
     """Say whose each submission is, so that nobody is certain of two that disagree."""
     claims = {}
     folders = Counter(sender.path[:-1] for one in found for sender in one.senders)
@@ -165,36 +173,43 @@ def _claims(
                 claims[one] = claims[one]._replace(certain=False)
         else:
             claims[one] = owners_by_name(roster, one.student, one.files)
-    # Leave out empty folders, and a file that the instructor has copied under its owner's ID.
-    homes = {
-        f.digest: f for one in found if claims[one].certain and not one.senders for f in one.files
-    }
-    for one in [one for one in found if not claims[one].certain]:
+    return _without_rivals(_without_leftovers(claims, roster), answers)
+
+
+def _without_leftovers(claims: Claims, roster: Roster) -> Claims:
+    """Drop the unowned that are empty, or that the instructor has copied under their owner's ID."""
+    renamed = [f for one in claims for f in one.files if roster.with_id(stem(f.parts[-1]))]
+    copies = {file.digest: file.parts[: file.given] for file in renamed}
+
+    def is_copied(file: Upload) -> bool:
+        home = file.parts[: file.given]  # beside it, the same notebook is another student's
+        return copies.pop(file.digest, home) != home
+
+    def is_leftover(one: Submission) -> bool:
         work = [file for file in one.files if file.is_work]
-        copies = [(file, homes.pop(file.digest)) for file in work if file.digest in homes]
-        is_copied = (
-            work and len(copies) == len(work) and all(_given(a) != _given(b) for a, b in copies)
-        )
-        if is_copied or all(file.parts[-1] == NOTHING for file in one.files):
-            del claims[one]
+        return all(map(is_copied, work)) if work else one.is_empty
+
+    return {one: claim for one, claim in claims.items() if claim.certain or not is_leftover(one)}
+
+
+def _without_rivals(claims: Claims, answers: Answers) -> Claims:
+    """Put in doubt the claims that cannot both be true of one student."""
+
+    def yields(one: Submission, other: Submission) -> bool:
+        if claims[one].people != claims[other].people:  # only a whole group's claim can stand
+            return not claims[other].people < claims[one].people
+        # A student may have files on the platform and others by email. Two from the same source
+        # are more likely from two people.
+        is_answered = one.key in answers or other.key in answers
+        return not is_answered and bool(one.senders) == bool(other.senders)
 
     rivals = defaultdict(list)
     for one, claim in claims.items():
         for person in claim.people if claim.certain else ():
             rivals[person].append(one)
-
-    def is_outdone(one: Submission, other: Submission) -> bool:
-        # Somebody may have files on the platform and others by email. Two from the same source
-        # are more likely from two people.
-        if claims[one].people != claims[other].people:
-            return not claims[other].people < claims[one].people
-        is_answered = one.key in answers or other.key in answers
-        return other is not one and not is_answered and bool(one.senders) == bool(other.senders)
-
-    outdone = {
-        one for group in rivals.values() for one in group for o in group if is_outdone(one, o)
-    }
-    return {one: Owners(c.people, c.certain and one not in outdone) for one, c in claims.items()}
+    pairs = [pair for group in rivals.values() for pair in permutations(group, 2)]
+    doubted = {one: Owners(claims[one].people, False) for one, other in pairs if yields(one, other)}
+    return claims | doubted
 
 
 def _confirm(one: Submission, whole: Submission, roster: Roster) -> None:
@@ -227,10 +242,6 @@ def _person(roster: Roster, who: str) -> Person:
             f"{who!r} was named as a file's owner, but is no one student on the roster."
         )
     return min(found)
-
-
-def _given(file: Upload) -> tuple[str, ...]:
-    return file.parts[: file.given]
 
 
 def _whose(submission: Submission) -> str:

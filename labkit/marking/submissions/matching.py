@@ -17,13 +17,18 @@ class Owners(NamedTuple):
 
 
 def owners_by_name(roster: Roster, name: str, files: Sequence[Upload]) -> Owners:
-    """Go by the name of a folder or file, unless a notebook's own name contradicts it."""
+    """Go by the name of a folder or file, unless a notebook's own name contradicts it.
+
+    In a group assignment, a member's files are the whole group's.
+    """
     clues = _clues(roster, name)
     for file in files:
         # A folder that the instructor gave, such as late/, need not bear anybody's name.
         if file.is_work and (clues or name == stem(file.parts[file.given - 1])):
             clues += _clues(roster, stem(file.parts[-1]))
-    return _agreed(clues)
+    people, certain = _agreed(clues)
+    groups = {person.group for person in people if person.group}
+    return Owners(people | {p for p in roster.people if p.group in groups}, certain)
 
 
 def owners_by_sender(roster: Roster, sender: Sender, platform: str) -> Owners:

@@ -18,6 +18,7 @@ ID = re.compile(
     r"(student |user |sis user |sis login )?id( number)?|student number|identifier"
     r"|e-?mail( address)?|user ?name|login"
 )
+_OWN_ID = {"canvas": "id", "moodle": "identifier"}  # the ID that is in a platform's file names
 _ASSIGNMENT = re.compile(r".*\(\d+\)")  # the title of an assignment's column in Canvas
 _NO_GROUP = re.compile(r"Default group|(Not a m|M)ember of (any|more than one) group.*")
 
@@ -26,7 +27,8 @@ class Person(NamedTuple):
     """A student on the roster.
 
     Attributes:
-        id: From the first column of IDs. ``ids`` is from all of them, in lower case.
+        id: From the platform's own column, or else the first of IDs.
+        ids: From every such column, in lower case.
         status: What Moodle says of their submission.
     """
 
@@ -66,10 +68,12 @@ class Roster:
         self.kind = "list"
         if {"identifier", "grade"} <= set(self.titles):
             self.kind = "moodle"
-        elif "id" in self.titles and any(map(_ASSIGNMENT.fullmatch, self.titles)):
-            self.kind = "canvas" if {"section", "sis login id"} & {*self.titles} else "list"
-        elif {"section", "sis login id"} <= set(self.titles):
-            raise ValueError(f"{path} has no assignment's column. Publish it, and export again.")
+        elif {"id", "section"} <= set(self.titles) and {"student", "lastname"} & set(self.titles):
+            self.kind = "canvas"
+            if not any(map(_ASSIGNMENT.fullmatch, self.titles)):
+                raise ValueError(
+                    f"{path} has no assignment's column. Publish it, and export again."
+                )
         self.people = [person for place in self.rows if (person := self._person(place))]
         if not self.people:
             raise ValueError(f"{path} lists no students.")
@@ -108,14 +112,16 @@ class Roster:
     def _person(self, place: int) -> Person | None:
         cells = list(zip(self.titles, (" ".join(c.split()) for c in self.rows[place]), strict=True))
         name = " ".join(cell for title, cell in cells if NAME.fullmatch(title) and cell)
+        cells.sort(key=lambda pair: pair[0] != _OWN_ID.get(self.kind))
         ids = [cell for title, cell in cells if ID.fullmatch(title) and cell]
         ids = [re.sub(r"^(\d+)\.0$", r"\1", key) for key in ids]  # pandas writes 101 as 101.0
         if self.kind == "moodle":
             ids[:1] = [re.sub(r"^\D+", "", key) for key in ids[:1]] + ids[:1]  # "Participant 11"
-        if not ids and (self.kind != "list" or name.casefold() in ("", "points possible")):
+        if not any(ids[:1]) and (self.kind != "list" or name.casefold() in ("", "points possible")):
             return None
         group = self._cell(place, "group")
-        group = "" if _NO_GROUP.fullmatch(group) else group
+        if self.kind == "list" or _NO_GROUP.fullmatch(group):  # on a list, it may be a tutorial
+            group = ""
         status = self._cell(place, "status") if self.kind == "moodle" else ""
         return Person(
             place, name, "".join(ids[:1]), frozenset(map(str.casefold, ids)), group, status

@@ -152,6 +152,11 @@ def test_a_moodle_group_is_not_the_participant_with_its_number(read):
     assert "Di Po (14)" in withheld(found) and list(owned(found)) == ["R&D_1 (group)"]
 
 
+def test_a_members_emailed_notebook_is_the_groups_but_not_a_tutorials(read):
+    assert owned(read(TEAMS, "Bo Ng")) == {"R&D_1 (group)": 1}
+    assert owned(read("name,group\nAna Li,A\nBo Ng,A\n", "Bo Ng")) == {"Bo Ng": 1}
+
+
 def test_moodles_status_can_withhold_a_mark(read):
     sheet = MOODLE.replace("No submission", "Draft (not submitted)")
     names = [f"{who}_assignsubmission_file/a" for who in ("Ana Li_11", "=Bo Ng_13")]
@@ -204,6 +209,11 @@ def test_a_plain_list_gains_a_column(roster):
     text = gradebook(roster("ana\nbo\ncy\n"), {"ana": 1.5, "cy": None}, 2, {"bo", "cy"})
     assert text.split() == ["\ufeffstudent,score", "ana,1.5", "bo,0", "cy,"]
     assert roster("name,id\nAna,101.0\n").people[0].label == "Ana (101)"
+
+
+def test_the_platforms_own_id_is_found_in_any_column(roster):
+    sheet = "Email address,Grade,Maximum Grade,Identifier\na7@x.org,,5,Participant 11\n"
+    assert [person.id for person in roster(sheet).people] == ["11"]
 
 
 def test_a_column_is_named_by_part_of_its_title(roster):
