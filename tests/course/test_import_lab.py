@@ -109,7 +109,7 @@ def test_a_saved_flow_outlives_a_new_export_but_not_its_own_classes(import_lab):
 def test_the_marker_needs_no_module_and_trains_nothing(checkout, tmp_path):
     solved = checkout / "notebooks/solved/03_first_flow.ipynb"
     (result,) = grade([solved], tmp_path / "out")
-    assert (result.score, result.max_score, result.notes, result.doubts) == (7, 7, [], [])
+    assert (result.score, result.max_score, result.notes, result.waiting) == (7, 7, [], {})
 
 
 @pytest.mark.slow

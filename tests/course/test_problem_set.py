@@ -15,8 +15,10 @@ from torch.nn import functional as F
 import labkit
 from labkit.cli import main
 from labkit.course import disguised_digits, open_task, student_copy, unlabelled
-from labkit.marking.marks.results import Mark
-from labkit.marking.reports.class_table import class_table
+from labkit.marking.marks.results import Result
+from labkit.marking.marks.samples import note_shared, score_samples
+from labkit.marking.reports.summary import class_table
+from labkit.marking.runner.outcomes import Mark, Outcome
 
 SOLVED = Path(__file__).parents[2] / "notebooks" / "solved" / "06_problem_set.ipynb"
 N = 300  # a smaller contest, for speed: the notebook runs the real one
@@ -49,9 +51,12 @@ def npz(*arrays, **named):
 
 
 def table(files):
-    reports, told = class_table({name: [("samples.npz", data)] for name, data in files.items()})
-    rows = csv.DictReader(io.StringIO(reports["samples.csv"].decode("utf-8-sig")))
-    return {row["student"]: row for row in rows}, reports["samples.html"].decode(), told
+    scores = {name: score_samples(data) | {"file": "samples.npz"} for name, data in files.items()}
+    note_shared(list(scores.items()))
+    reports = class_table([Result(name, "", "marked", samples=[s]) for name, s in scores.items()])
+    rows = csv.DictReader(io.StringIO(reports["samples.csv"].removeprefix("\ufeff")))
+    told = {name: [" ".join(score["warnings"])] for name, score in scores.items()}
+    return {row["student"]: row for row in rows}, reports["samples.html"], told
 
 
 def turned(x, degrees=6):
@@ -193,9 +198,9 @@ def test_the_notebook_and_the_manual_state_the_medals(monkeypatch):
 def test_labkit_grade_collects_the_answers_and_scores_the_samples(tmp_path, monkeypatch, train):
     def pass_all(jobs, *_, **__):
         for job in jobs:
-            job.marks.update(dict.fromkeys(job.assignment.points, Mark("passed")))
+            yield job, Outcome(dict.fromkeys(job.assignment.points, Mark("passed")))
 
-    monkeypatch.setattr("labkit.marking.runner.one_notebook.run_jobs", pass_all)
+    monkeypatch.setattr("labkit.marking.runner.pool.run_notebooks", pass_all)
     notebook = student_copy(nbformat.read(SOLVED, as_version=4))
     next(cell for cell in notebook.cells if cell.id == "answer_sweep").source = "Recall falls."
     with zipfile.ZipFile(tmp_path / "class.zip", "w") as archive:
@@ -206,4 +211,4 @@ def test_labkit_grade_collects_the_answers_and_scores_the_samples(tmp_path, monk
     rows = csv.DictReader(io.StringIO((out / "samples.csv").read_text("utf-8-sig")))
     assert [(row["student"], row["place"]) for row in rows] == [("ana", "1"), ("bo", "")]
     assert "copies of MNIST" in (out / "feedback" / "bo.html").read_text("utf-8")
-    assert "Recall falls." in (out / "written.html").read_text("utf-8")
+    assert "Recall falls." in (out / "feedback" / "ana.html").read_text("utf-8")

@@ -1,12 +1,203 @@
-"""The results of marking."""
+"""What one student handed in, and the points that it has earned so far."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import NamedTuple
 
-TOTAL = "total"  # in place of an exercise's name, this means the whole notebook
-UNMARKED = "unmarked"
+# In place of a task's name, these mean the whole notebook.
+TOTAL = "total"
+DEDUCTION = "deduction"
+
+WRITTEN = "written"
+KEPT_PER_SLIP = 0.5
+
+
+class Task(NamedTuple):
+    """A TODO or a written question. Its ``rubric`` and ``model`` answer are not for students."""
+
+    title: str
+    points: float
+    prompt: str = ""
+    rubric: str = ""
+    model: str = ""
+
+
+@dataclass
+class Answer:
+    """A student's answer to one task.
+
+    Attributes:
+        status: ``WRITTEN``, or how the TODO's check went, such as ``passed`` or ``wrong``.
+        text: The writing, or the cell that defined the TODO.
+        digest: Changes when the answer does. A mark given by hand holds for one digest.
+        message: What the check told the student.
+        mistakes: The titles of the mistakes that the check recognised.
+        slips: With partial credit, how many named slips it has, if they are its only faults.
+        doubt: Why the check's verdict may be the marking machine's fault, with the remedy.
+        form: Equal for answers that are the same but for names and layout; see ``similarity``.
+        earlier: The text that a resubmission replaced.
+    """
+
+    status: str
+    text: str = ""
+    digest: str = ""
+    message: str = ""
+    mistakes: list[str] = field(default_factory=list)
+    slips: int = 0
+    doubt: str = ""
+    form: str = ""
+    earlier: str = ""
+
+    @property
+    def share(self) -> float:
+        """The part of a TODO's points that its check awards."""
+        return 1 if self.status == "passed" else KEPT_PER_SLIP**self.slips if self.slips else 0
+
+
+class Given(NamedTuple):
+    """What the markers gave one answer. If there is a ``doubt``, there are no ``points``."""
+
+    points: float | None = None
+    comment: str = ""
+    doubt: str = ""
+
+
+@dataclass
+class Result:
+    """One row of the reports: a student's notebook, or a student who handed in none.
+
+    Attributes:
+        status: ``marked``, ``wrong notebook``, ``unreadable`` or ``no notebook``.
+        notebook: The released notebook that it is marked against, and that has the ``tasks``.
+        group: The group whose work this is. Its members share every mark but a ``TOTAL``.
+        ids: The student's IDs on the roster.
+        known_as: Earlier runs' names for the student, under which marks may have been given.
+        notes: For the instructor and the student.
+        withheld: Why this student must stay blank, whatever the notebook earned.
+        question: What to ask about the file's owner. The answer is kept under ``key``.
+        counts: False if another version by the same student counts in its place.
+        returned_as: The names under which the platform takes the feedback back.
+        digest: Changes when the text of any cell does.
+        excerpts: The name of the stored code, outputs and pictures that go with the writing.
+        other_text: What they wrote under no question, which may be an answer out of place.
+        samples: The scores of the problem set's sample files.
+        given: The marks given by hand, by task, ``TOTAL`` or ``DEDUCTION``.
+    """
+
+    student: str
+    file: str
+    status: str
+    notebook: str = ""
+    tasks: dict[str, Task] = field(default_factory=dict)
+    answers: dict[str, Answer] = field(default_factory=dict)
+    group: str = ""
+    ids: list[str] = field(default_factory=list)
+    known_as: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    withheld: str = ""
+    question: str = ""
+    key: str = ""
+    late: bool = False
+    counts: bool = True
+    returned_as: list[str] = field(default_factory=list)
+    digest: str = ""
+    excerpts: str = ""
+    other_text: str = ""
+    samples: list[dict] = field(default_factory=list)
+    given: dict[str, Given] = field(default_factory=dict)
+
+    @property
+    def author(self) -> str:
+        """The group, or else the student."""
+        return self.group or self.student
+
+    @property
+    def max_score(self) -> float:
+        """The points on offer."""
+        return sum(task.points for task in self.tasks.values())
+
+    def task(self, name: str) -> Task:
+        """Return a task. ``TOTAL`` and ``DEDUCTION`` are tasks worth the whole notebook."""
+        return self.tasks.get(name) or Task(name.capitalize(), self.max_score)
+
+    def by_hand(self, name: str) -> Given:
+        """Return what the markers gave, which may be nothing."""
+        return self.given.get(name) or Given()
+
+    def digest_of(self, name: str) -> str:
+        """Identify what a marker reads to give this mark. A deduction depends on no answer."""
+        if name in self.answers:
+            return self.answers[name].digest
+        return "" if name == DEDUCTION else self.digest
+
+    def is_written(self, name: str) -> bool:
+        """Whether the student's answer to this task is one that only a person can mark."""
+        return name in self.answers and self.answers[name].status == WRITTEN
+
+    def doubt(self, name: str) -> str:
+        """Say why a task can have no points until a marker decides, or return ``""``."""
+        given, answer = self.by_hand(name), self.answers.get(name)
+        if given.doubt or given.points is not None or name == DEDUCTION:
+            return given.doubt
+        if name == TOTAL:
+            all_by_hand = {self.by_hand(task).points is not None for task in self.tasks} == {True}
+            unread = self.file and self.status != "marked"
+            return "" if all_by_hand else self.withheld or (self.status if unread else "")
+        return answer.doubt if answer else self.doubt(TOTAL)
+
+    def earned(self, name: str) -> float | None:
+        """The points for one task, or ``None`` if it is unmarked or in doubt."""
+        if (points := self.by_hand(name).points) is not None:
+            return points
+        if self.doubt(name) or self.is_written(name):
+            return None
+        return self.tasks[name].points * self.answers[name].share if name in self.answers else 0
+
+    @property
+    def waiting(self) -> dict[str, str]:
+        """What keeps this student's mark blank: the reason, by task, ``TOTAL`` or ``DEDUCTION``."""
+        total_is_set = self.by_hand(TOTAL).points is not None
+        reasons = {
+            name: self.doubt(name) or "unmarked"
+            for name in self.tasks
+            if (name in self.answers or name in self.given) and self.earned(name) is None
+        }
+        whole = {name: why for name in (TOTAL, DEDUCTION) if (why := self.doubt(name))}
+        return whole if total_is_set else reasons | whole
+
+    @property
+    def score(self) -> float | None:
+        """The points so far, to which unmarked answers may add, or ``None`` if any is in doubt."""
+        if any(self.doubt(name) for name in self.waiting):
+            return None
+        if (points := self.by_hand(TOTAL).points) is None:
+            points = sum(self.earned(name) or 0 for name in self.tasks)
+        return round(max(points - (self.by_hand(DEDUCTION).points or 0), 0), 6)
+
+    @property
+    def progress(self) -> str:
+        """The ``status``, but ``partly marked`` while a marked notebook waits for something."""
+        return "partly marked" if self.status == "marked" and self.waiting else self.status
+
+    def needs_a_look(self, name: str) -> str:
+        """Say why a marker might change what stands, whether or not one has, or return ``""``."""
+        answer = self.answers.get(name)
+        if name == DEDUCTION and self.late:
+            return "late"
+        if not answer or answer.share or answer.status in (WRITTEN, "empty", "reference piece"):
+            return ""
+        unnamed = "not a known mistake" if answer.status == "wrong" else answer.status
+        return "; ".join(answer.mistakes) or unnamed
+
+
+def counted(results: Iterable[Result]) -> list[Result]:
+    """Leave out the versions that another replaces."""
+    return [result for result in results if result.counts]
+
+
+def one_per_author(results: Iterable[Result]) -> list[Result]:
+    """Of the versions that count, keep one row for each group's notebook."""
+    return list({(r.author, r.notebook): r for r in counted(results)}.values())
 
 
 @dataclass(frozen=True)
@@ -37,104 +228,3 @@ class Mark:
 
 
 PASSED = Mark("passed")
-
-
-class Adjustment(NamedTuple):
-    """The instructor's own points, or ``None`` to keep the marker's, and a comment."""
-
-    points: float | None
-    comment: str = ""
-
-
-class Question(NamedTuple):
-    """A written question. Its ``rubric`` and ``model`` answer are for the instructor alone."""
-
-    title: str
-    points: float
-    prompt: str = ""
-    rubric: str = ""
-    model: str = ""
-
-
-class Match(NamedTuple):
-    """The students who gave one and the same answer, and whether it is the reference's too."""
-
-    students: tuple[str, ...]
-    reference: bool = False
-
-
-@dataclass
-class Result:
-    """One row of the report: a notebook, or a student who handed in none.
-
-    Attributes:
-        status: ``marked``, ``wrong notebook``, ``unreadable`` or ``no notebook``.
-        notebook: The released notebook that it was marked against.
-        points: What each TODO and written question of that notebook is worth.
-        doubts: What may have cost marks through no fault of the student's, with the remedy.
-        shares: With partial credit, the part of its points that each wrong answer keeps.
-        adjusted: The instructor's adjustments, by exercise or ``TOTAL``.
-        when: When it was handed in, if the platform's file name says.
-        counts: False if another version by the same student counts in its place.
-        returned_as: The name under which the platform takes its feedback back, if it does.
-        questions: The notebook's written questions.
-        answers: What the student wrote for each, if the notebook could be marked.
-        other_text: What they wrote under no question, which may be an answer out of place.
-        fingerprint: A hash of the text of all the notebook's cells.
-        matches: The answers that others gave too, by name; ``""`` is the whole notebook.
-    """
-
-    student: str
-    file: str
-    status: str
-    notebook: str = ""
-    points: dict[str, float] = field(default_factory=dict)
-    marks: dict[str, Mark] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
-    shares: dict[str, float] = field(default_factory=dict)
-    adjusted: dict[str, Adjustment] = field(default_factory=dict)
-    late: bool = False
-    when: datetime | None = None
-    counts: bool = True
-    returned_as: str = ""
-    questions: dict[str, Question] = field(default_factory=dict)
-    answers: dict[str, str] = field(default_factory=dict)
-    other_text: str = ""
-    fingerprint: str = ""
-    matches: dict[str, Match] = field(default_factory=dict)
-
-    @property
-    def unmarked(self) -> list[str]:
-        """The written answers that have no points yet, unless the instructor set the total."""
-        given = {name for name, change in self.adjusted.items() if change.points is not None}
-        return [] if TOTAL in given else [name for name in self.answers if name not in given]
-
-    def is_marked(self, name: str) -> bool:
-        """False for a written answer that the instructor has given no points."""
-        return name not in self.answers or self.adjusted.get(name, (None,))[0] is not None
-
-    def earned(self, name: str) -> float:
-        """The points earned on one exercise."""
-        share = 1 if self.marks.get(name) == PASSED else self.shares.get(name, 0)
-        return self._adjusted(name, self.points[name] * share)
-
-    @property
-    def score(self) -> float:
-        """The points earned so far, to which unmarked answers may add."""
-        return self._adjusted(TOTAL, round(sum(map(self.earned, self.points)), 6))
-
-    @property
-    def max_score(self) -> float:
-        """The points on offer."""
-        return sum(self.points.values())
-
-    def _adjusted(self, name: str, points: float) -> float:
-        own = self.adjusted.get(name, Adjustment(None)).points
-        points = points if own is None else own
-        return int(points) if points == int(points) else points
-
-
-def counted(results: Iterable[Result]) -> list[Result]:
-    """Leave out the versions that another replaces."""
-    return [result for result in results if result.counts]

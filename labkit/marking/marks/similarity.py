@@ -9,14 +9,12 @@ import inspect
 import re
 import textwrap
 import warnings
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 
-from labkit.checks import EXERCISES
-from labkit.course.assignments import Assignment
-from labkit.course.cells import Notebook
-from labkit.marking.marks.results import Match, Result, counted
+from labkit.marking.marks.store import digest
+
+REFERENCE = "the reference"
 
 # Shorter answers are alike by nature, and are never noted.
 MIN_NODES = 40  # of the syntax tree, beyond the stub's: about three full lines of code
@@ -28,27 +26,32 @@ _IGNORED = ("ctx", "name", "annotation", "returns", "type_comment", "type_params
 Form = tuple[Hashable, ...]
 
 
-def find_matches(
-    results: Sequence[Result], assignment: Assignment, solved: Notebook | None
-) -> None:
-    """Give the results of one notebook their ``matches``."""
-    results = [r for r in counted(results) if r.notebook == assignment.name and r.fingerprint]
-    solutions = [cell.source for cell in solved.code] if solved else []
-    for name in assignment.points:
-        symbol = EXERCISES[name].symbol
-        stub = max(
-            (len(form(cell.source, symbol)) for cell in assignment.cells if cell.is_code), default=0
-        )
-        references = [form(source, symbol) for source in (*solutions, _reference_source(name))]
-        forms = [form(result.marks[name].source, symbol) for result in results]
-        long = [one if len(one) - stub >= MIN_NODES else None for one in forms]
-        _group(results, name, long, references)
-    for name, question in results[0].questions.items() if results else ():
-        model = _words(question.model)
-        texts = [_words(result.answers[name]) for result in results]
-        texts = [model if model and model in text else text for text in texts]
-        _group(results, name, texts, [model])
-    _group(results, "", [r.fingerprint if _has_work(r) else None for r in results], [])
+def code_forms(
+    symbol: str, released: Sequence[str], solved: Sequence[str], reference: Callable[..., object]
+) -> Callable[[str], str]:
+    """Return what gives an answer to one TODO its form: a hash, ``REFERENCE``, or ``""`` if short.
+
+    ``released`` and ``solved`` are the code cells of the two notebooks.
+    """
+    stub = max((len(form(source, symbol)) for source in released), default=0)
+    references = {form(source, symbol) for source in solved}
+    with suppress(OSError, TypeError):  # what a student sees who opens labkit's own piece
+        references.add(form(textwrap.dedent(inspect.getsource(reference)), symbol))
+
+    def of(source: str) -> str:
+        if len(found := form(source, symbol)) - stub < MIN_NODES:
+            return ""
+        return REFERENCE if found in references else digest(repr(found))
+
+    return of
+
+
+def text_form(text: str, model: str) -> str:
+    """Return a written answer's form: a hash, ``REFERENCE``, or ``""`` if it is short."""
+    words, model = _words(text), _words(model)
+    if model and model in words:
+        return REFERENCE
+    return digest(words) if words else ""
 
 
 def form(source: str, symbol: str) -> Form:
@@ -113,29 +116,3 @@ def _words(text: str) -> str:
     """The words of a text, or nothing if they are too few."""
     words = re.findall(r"\w+", text.casefold())
     return " ".join(words) if len(words) >= MIN_WORDS else ""
-
-
-def _reference_source(name: str) -> str:
-    """What a student sees who opens labkit's own piece."""
-    with suppress(OSError, TypeError):
-        return textwrap.dedent(inspect.getsource(EXERCISES[name].reference))
-    return ""
-
-
-def _has_work(result: Result) -> bool:
-    tried = (mark.status not in ("empty", "missing") for mark in result.marks.values())
-    return any(tried) or any(result.answers.values())
-
-
-def _group(
-    results: Sequence[Result], name: str, forms: Sequence[Hashable], references: Sequence[Hashable]
-) -> None:
-    """Note the results whose forms are equal. An empty form matches nothing."""
-    groups = defaultdict(list)
-    for result, key in zip(results, forms, strict=True):
-        groups[key].append(result)
-    for key, group in groups.items():
-        if key and (len(group) > 1 or key in references):
-            match = Match(tuple(result.student for result in group), key in references)
-            for result in group:
-                result.matches[name] = match

@@ -1,68 +1,167 @@
-"""Gathering the files that a run writes: the spreadsheet, the pages and the zip of feedback."""
+"""Writing the reports: the spreadsheets, the pages and the zip of feedback."""
 
-import csv
 import io
+import json
 import re
 import zipfile
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
-from labkit.checks import EXERCISES
-from labkit.marking.marks.credit import starter
-from labkit.marking.marks.results import UNMARKED, Result
-from labkit.marking.reports.feedback import feedback_page, gradescope_results
-from labkit.marking.reports.folder import STARTER
-from labkit.marking.reports.summary import remarks, summary_page, written_page
-from labkit.sheets import as_text
+from labkit.marking.marks.adjustments import STARTER, Listed, blank_rows
+from labkit.marking.marks.results import TOTAL, Result, counted
+from labkit.marking.marks.store import Store
+from labkit.marking.reports.folder import OutputFolder
+from labkit.marking.reports.gradebook import gradebook
+from labkit.marking.reports.pages import render
+from labkit.marking.reports.summary import (
+    Matches,
+    class_table,
+    find_matches,
+    remarks,
+    sample_line,
+    summary_page,
+)
+from labkit.marking.submissions.roster import Roster
+from labkit.sheets import to_csv
+
+NOT_TEXT = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
+
+
+def write_reports(
+    store: Store, folder: OutputFolder, listed: Listed, say: Callable[[str], object]
+) -> None:
+    """Write every report afresh from the store. ``listed`` have a row in a sheet already.
+
+    Raises:
+        FileExistsError: If a report was edited. It is kept, and the new one written beside it.
+    """
+    folder.look()
+    files = reports(store.results, store.options.get("gradescope", False), folder.foreign)
+    if rows := blank_rows(store.results, listed):
+        files[STARTER] = _encoded(rows)
+    if store.about["roster"]:
+        files["gradebook.csv"] = _gradebook(store).encode()
+    spares = folder.replace(files)
+    if spare := spares.pop(STARTER, None):
+        say(f"{spare} has a row for each thing to mark that your {STARTER} lacks.")
+    if spares:
+        raise FileExistsError(
+            f"{', '.join(spares)} in {folder.path}: edited, and kept. The new marks are in "
+            f"{', '.join(spares.values())}."
+        )
+    written = "gradebook.csv, " if "gradebook.csv" in files else ""
+    say(f"Wrote {written}grades.csv, summary.html, feedback.zip and feedback/ in {folder.path}")
+
+
+def for_the_gradebook(store: Store) -> list[Result]:
+    """Return each student's row for the notebook that was set, or for one sent in its place."""
+    rows = sorted(counted(store.results), key=lambda r: r.notebook == store.about["notebook"])
+    return list({result.student: result for result in rows}.values())
 
 
 def reports(
-    results: Sequence[Result],
-    gradescope: bool,
-    taken: Collection[str],
-    gradebook: str = "",
-    samples: bool = False,
+    results: Sequence[Result], gradescope: bool, taken: Collection[str]
 ) -> dict[str, bytes]:
-    """Return every report by its path in the output folder, avoiding the paths in ``taken``.
-
-    ``samples`` says that there is a class table of sample files, for the summary to link to.
-    """
-    names = _file_names(results, taken)
+    """Return the views of the results by their paths, avoiding the paths in ``taken``."""
+    names, matches = _file_names(results, taken), find_matches(results)
     pages = [f"feedback/{name}.html" for name in names]
-    files = {page: feedback_page(result) for page, result in zip(pages, results, strict=True)}
-    files["summary.html"] = summary_page(results, pages, samples)
-    if any(result.answers for result in results):
-        files["written.html"] = written_page(results, pages)
-    files["grades.csv"] = _spreadsheet(results, pages)
-    files[STARTER] = starter(results)
-    if gradebook:
-        files["gradebook.csv"] = gradebook
-    if gradescope:
-        if len({result.student for result in results if result.status != "no notebook"}) <= 1:
-            best = max(results, key=lambda result: (result.counts, result.score, len(result.marks)))
-            files["results.json"] = gradescope_results(best)
-        else:
-            for name, result in zip(names, results, strict=True):
-                files[f"gradescope/{name}/results.json"] = gradescope_results(result)
-    encoded = {
-        path: re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]", "\ufffd", text).encode()
-        for path, text in files.items()
-    }
-    handed_back: dict[str, bytes] = {}
+    files = dict(zip(pages, map(_feedback_page, results), strict=True))
+    files["summary.html"] = summary_page(results, pages, matches)
+    files["grades.csv"] = _spreadsheet(results, pages, matches)
+    files |= class_table(results)
+    if gradescope and len({r.student for r in results if r.status != "no notebook"}) <= 1:
+        best = max(
+            results, key=lambda result: (result.counts, result.score or 0, len(result.answers))
+        )
+        files["results.json"] = _gradescope_results(best)
+    elif gradescope:
+        for name, result in zip(names, results, strict=True):
+            files[f"gradescope/{name}/results.json"] = _gradescope_results(result)
+    handed_back: dict[str, tuple[Result, str]] = {}
     for result, page in zip(results, pages, strict=True):
-        if result.counts and result.file:
-            name = result.returned_as or page
-            if name in handed_back:  # the same student's other notebook
+        if not (result.counts and result.file) or (result.withheld and result.doubt(TOTAL)):
+            continue
+        for name in result.returned_as or [page]:
+            text = files[page]
+            if handed_back.get(name, (result,))[0].notebook != result.notebook:
                 name = f"{name.removesuffix('.html')}-{result.notebook}.html"
-            handed_back[name] = encoded[page]
-    return encoded | {"feedback.zip": _zipped(handed_back)}
+            if result.group and result.returned_as:  # the platform shows it to every member
+                shared = {task: given for task, given in result.given.items() if task != TOTAL}
+                text = _feedback_page(replace(result, student=result.group, given=shared))
+            handed_back[name] = result, text
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        for name, (_, text) in handed_back.items():
+            archive.writestr(zipfile.ZipInfo(name), _encoded(text), zipfile.ZIP_DEFLATED)
+    return {path: _encoded(text) for path, text in files.items()} | {
+        "feedback.zip": data.getvalue()
+    }
 
 
-def _zipped(files: dict[str, bytes]) -> bytes:
-    data = io.BytesIO()
-    with zipfile.ZipFile(data, "w") as archive:
-        for name, content in files.items():
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-    return data.getvalue()
+def _encoded(text: str) -> bytes:
+    return NOT_TEXT.sub("\ufffd", text).encode()
+
+
+def _gradebook(store: Store) -> str:
+    roster = Roster(store.path / "cache" / store.about["roster"], store.options.get("column"))
+    rows = for_the_gradebook(store)
+    out_of = next(r.max_score for r in rows if r.notebook == store.about["notebook"])
+    scores = {
+        r.student: None if r.waiting or r.score is None else r.score * out_of / (r.max_score or 1)
+        for r in rows
+    }
+    by_hand = {r.student for r in rows if any(g.points is not None for g in r.given.values())}
+    return gradebook(roster, scores, out_of, {r.student for r in rows if not r.file} - by_hand)
+
+
+def _spreadsheet(results: Sequence[Result], pages: Sequence[str], matches: Matches) -> str:
+    tasks = list(dict.fromkeys(name for result in results for name in result.tasks))
+    columns = ["student", "score", "max_score", "status", *tasks]
+    rows: list[list[object]] = [[*columns, "notebook", "file", "feedback", "notes"]]
+    for result, page in zip(results, pages, strict=True):
+        earned = defaultdict[str, object](str, {n: result.earned(n) for n in result.tasks})
+        earned |= {name: why for name, why in result.waiting.items() if why == "unmarked"}
+        row = [result.student, result.score, result.max_score or "", result.progress]
+        row += [*(earned[name] for name in tasks), result.notebook, result.file, page]
+        rows.append([_cell(cell) for cell in (*row, " | ".join(remarks(result, matches)))])
+    return to_csv(rows)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else round(value, 6)
+    return re.sub(r"[\t\r\n]", " ", value) if isinstance(value, str) else value
+
+
+def _gradescope_results(result: Result) -> str:
+    """Return ``results.json``. What has no points yet is no test in it, or it would show as 0."""
+    tests = [
+        {
+            "name": task.title,
+            "score": earned,
+            "max_score": task.points,
+            "output": result.answers[name].message if name in result.answers else "Not marked.",
+            "output_format": "text",
+        }
+        for name, task in result.tasks.items()
+        if (earned := result.earned(name)) is not None
+        and (name in result.answers or not task.prompt)
+    ]
+    lines = [f"File: {result.file}", *result.notes]
+    for name in (name for name in result.answers if name in result.waiting):
+        answer = result.answers[name]
+        found = "Your instructor marks this." if answer.text else "No answer was found."
+        lines.append(f"{result.tasks[name].title}: unmarked. {answer.doubt or found}")
+    report = {"output": "\n".join(lines), "output_format": "text", "tests": tests}
+    # Gradescope refuses a file with neither a score nor tests; given tests alone, it adds them up.
+    if result.score is not None or not tests or TOTAL in result.given:
+        report = {"score": result.score or 0} | report
+    return json.dumps(report, indent=2) + "\n"
+
+
+def _feedback_page(result: Result) -> str:
+    samples = [" ".join([sample_line(sample), *sample["warnings"]]) for sample in result.samples]
+    return render("feedback.html", result=result, samples=samples)
 
 
 def _file_names(results: Sequence[Result], taken: Collection[str]) -> list[str]:
@@ -78,28 +177,3 @@ def _file_names(results: Sequence[Result], taken: Collection[str]) -> list[str]:
         used.add(name.casefold())
         names.append(name)
     return names
-
-
-def _spreadsheet(results: Sequence[Result], pages: Sequence[str]) -> str:
-    def text(value: str) -> str:
-        return as_text(re.sub(r"[\t\r\n]", " ", value))
-
-    def points(result: Result, name: str) -> float | str:
-        if name not in result.points:
-            return ""
-        return result.earned(name) if result.is_marked(name) else UNMARKED
-
-    exercises = [name for name in EXERCISES if any(name in result.points for result in results)]
-    exercises += dict.fromkeys(name for result in results for name in result.questions)
-    file = io.StringIO()
-    file.write("\ufeff")  # tells Excel that this is UTF-8
-    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-    columns = ["student", "score", "max_score", "status", *exercises]
-    csv.writer(file).writerow([*columns, "notebook", "file", "feedback", "notes"])
-    for result, page in zip(results, pages, strict=True):
-        earned = [points(result, name) for name in exercises]
-        writer.writerow(
-            [text(result.student), result.score, result.max_score or "", result.status, *earned]
-            + [result.notebook, text(result.file), page, text(" ".join(remarks(result)))]
-        )
-    return file.getvalue()

@@ -1,33 +1,28 @@
 """The folder of reports, where a new run replaces the last one's files and no others."""
 
-import hashlib
 import json
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from fnmatch import fnmatch
+from hashlib import sha256
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from labkit.files import write_atomically
+from labkit.marking.marks.adjustments import STARTER
+from labkit.marking.submissions.uploads import RECORD
 from labkit.sheets import read_sheet
 
-FORMAT = 1
-RECORD = ".labkit-grade.json"
+FORMAT = 2
 LOCK = ".labkit-grade.lock"
-STARTER = "adjust.csv"  # the instructor is meant to edit it, and it is theirs from then on
 
 _MAIN = ("grades.csv", "summary.html", "results.json")
-_FIXED = (*_MAIN, "gradebook.csv", "feedback.zip", "written.html", "samples.csv", "samples.html")
-_PER_STUDENT = ("feedback/*.html", "gradescope/*/results.json")
-_SPARE = tuple(name.replace(".", ".new*.") for name in _FIXED)
-
-
-def is_report(name: str) -> bool:
-    """Say whether ``labkit grade`` writes a file of this path inside its output folder."""
-    name = "feedback.zip" if name.startswith("feedback.zip/") else name  # a zip's members
-    return any(fnmatch(name, p) for p in (RECORD, LOCK, STARTER, *_FIXED, *_PER_STUDENT, *_SPARE))
+_FIXED = (*_MAIN, STARTER, "gradebook.csv", "feedback.zip", "samples.csv", "samples.html")
+_PATTERNS = (
+    *(*_FIXED, "adjust.xlsx", "written.html", "feedback/*.html", "gradescope/*/results.json"),
+    *(name.replace(".", ".new*.") for name in _FIXED),
+)
 
 
 @contextmanager
@@ -38,7 +33,7 @@ def reserved(path: Path) -> Iterator["OutputFolder"]:
     lock = FileLock(path / LOCK, timeout=0)
     try:
         path.mkdir(parents=True, exist_ok=True)
-        for folder in (path, path / "feedback", path / "gradescope"):
+        for folder in (path, path / "feedback", path / "gradescope", path / "record"):
             if folder.exists():
                 tempfile.TemporaryFile(dir=folder).close()
         lock.acquire()
@@ -57,9 +52,10 @@ def reserved(path: Path) -> Iterator["OutputFolder"]:
 
 
 class OutputFolder:
-    """A folder of reports. A record of hashes tells labkit's own files from the instructor's.
+    """A folder of reports. A file is labkit's only if labkit wrote those bytes under that name.
 
     Attributes:
+        ours: The hash of each report that is as labkit wrote it.
         foreign: The reports here that labkit did not write, or that were edited since.
 
     Raises:
@@ -72,71 +68,66 @@ class OutputFolder:
         if clashes := [str(path / name) for name in _MAIN if name in self.foreign]:
             raise FileExistsError(
                 f"{', '.join(clashes)}: edited, or not written by labkit grade, so nothing was "
-                "marked. Move it away, or give another --out."
+                "written. Move it away, or give another --out."
             )
-        path.mkdir(parents=True, exist_ok=True)
+        if not (path / RECORD).exists():  # it tells a later run that these are not submissions
+            write_atomically(path / RECORD, json.dumps({"format": FORMAT, "files": {}}))
 
     def look(self) -> None:
         """See which files are here now, and which of them are as labkit wrote them."""
-        recorded = self._recorded()
         present = {
-            file.relative_to(self.path).as_posix(): _digest(file.read_bytes())
-            for pattern in (STARTER, *_FIXED, *_PER_STUDENT, *_SPARE)
+            file.relative_to(self.path).as_posix(): sha256(file.read_bytes()).hexdigest()
+            for pattern in _PATTERNS
             for file in self.path.glob(pattern)
         }
-        self.ours = {name: digest for name, digest in present.items() if digest in recorded}
+        recorded = self._recorded()
+        self.ours = {name: now for name, now in present.items() if now in recorded.get(name, ())}
         self.foreign = present.keys() - self.ours.keys()
 
-    def notebooks(self) -> set[str]:
-        """The notebooks that the last run here marked."""
-        if "grades.csv" not in self.ours:
+    def column(self, title: str) -> set[str]:
+        """Return what the last run's ``grades.csv`` has in one column."""
+        if not (file := self.path / "grades.csv").exists():
             return set()
-        header, rows = read_sheet(self.path / "grades.csv", lambda row: "notebook" in row)
-        return {row[header.index("notebook")] for row in rows.values()} - {""}
+        header, rows = read_sheet(file, lambda row: title in row)
+        return {row[header.index(title)] for row in rows.values() if title in header} - {""}
 
-    def replace(self, files: dict[str, bytes]) -> None:
+    def replace(self, files: dict[str, bytes]) -> dict[str, str]:
         """Write ``files``, and remove the last run's that are not among them.
 
-        Raises:
-            FileExistsError: If one of the class's reports was edited meanwhile. It is kept, and
-                the new one is written beside it first.
+        Returns:
+            For each file that was edited and is kept, the name of the new one beside it.
         """
         self.look()
         spares = {name: self._spare(name) for name in _FIXED if name in self.foreign & files.keys()}
         files = {spares.get(name, name): data for name, data in files.items()}
-        if STARTER in self.foreign:
-            files.pop(STARTER, None)
-        digests = {*self.ours.values(), *map(_digest, files.values())}
+        files = {name: data for name, data in files.items() if name not in self.foreign}
+        new = {name: sha256(data).hexdigest() for name, data in files.items()}
         # Old and new are both recorded first, so that a run cut short can be repeated.
-        record = {"format": FORMAT, "sha256": sorted(digests)}
-        write_atomically(self.path / RECORD, json.dumps(record))
+        both = {name: [self.ours.get(name), new.get(name)] for name in self.ours | new}
+        write_atomically(self.path / RECORD, json.dumps({"format": FORMAT, "files": both}))
         for name in self.ours.keys() - files.keys():
             (self.path / name).unlink(missing_ok=True)
             for folder in Path(name).parents[:-1]:
                 with suppress(OSError):  # it is not empty
                     (self.path / folder).rmdir()
         for name, data in files.items():
-            write_atomically(self.path / name, data)
-        if spares:
-            raise FileExistsError(
-                f"{', '.join(spares)} in {self.path}: edited, and kept. The new "
-                f"marks are in {', '.join(spares.values())}."
-            )
+            if new[name] != self.ours.get(name):
+                write_atomically(self.path / name, data)
+        return spares
 
     def _spare(self, name: str) -> str:
         names = (name.replace(".", f".new{n or ''}.") for n in range(len(self.foreign) + 1))
         return next(spare for spare in names if spare not in self.foreign)
 
-    def _recorded(self) -> set[str]:
-        file = self.path / RECORD
-        if not file.exists():
-            return set()
+    def _recorded(self) -> dict[str, list[str]]:
+        if not (file := self.path / RECORD).exists():
+            return {}
         with suppress(ValueError, KeyError, TypeError):
             record = json.loads(file.read_bytes())
             if record["format"] == FORMAT:
-                return set(record["sha256"])
+                return record["files"]
+            if record["format"] == 1:  # it has hashes without names, but grades.csv has the names
+                pages = self.column("feedback")
+                results = [f"gradescope/{Path(page).stem}/results.json" for page in pages]
+                return dict.fromkeys([*_FIXED, "written.html", *pages, *results], record["sha256"])
         raise ValueError(f"{file} is damaged, or from a newer labkit. Give another --out.")
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()

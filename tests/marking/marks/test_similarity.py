@@ -1,15 +1,9 @@
 import inspect
-import json
 
 import pytest
 
 import labkit
-from labkit.course.assignments import load_assignments, named
-from labkit.course.cells import from_json
-from labkit.marking.marks.results import Mark, Question, Result
-from labkit.marking.marks.similarity import find_matches, form
-from labkit.marking.reports.files import reports
-from labkit.marking.reports.summary import remarks
+from labkit.marking.marks.similarity import REFERENCE, code_forms, form, text_form
 
 MINE = """
 def split(z):
@@ -56,44 +50,19 @@ def test_code_that_cannot_be_read_matches_nothing(source):
     assert form(source, "bpd") == ()
 
 
-def test_matches_are_noted_for_the_instructor_alone(open_lab):
-    lab, solved, blank = named("02", load_assignments()), open_lab(), open_lab("student")
+def test_long_answers_match_one_another_or_the_reference_and_short_ones_nothing(open_lab):
+    solved, blank = open_lab(), open_lab("student")
 
+    def forms(name, symbol):
+        cell = f"todo-{name}"
+        return code_forms(
+            symbol, [blank[cell].source], [solved[cell].source], getattr(labkit, symbol)
+        )
+
+    adagn = forms("adagn", "AdaGN")
+    assert adagn(MINE) == adagn(DISGUISED) not in ("", REFERENCE)
+    assert adagn(solved["todo-adagn"].source) == adagn(inspect.getsource(labkit.AdaGN)) == REFERENCE
+    assert adagn(blank["todo-adagn"].source) == forms("bpd", "bpd")(solved["todo-bpd"].source) == ""
     model = "Because it must be. " * 5
-
-    def student(name, file="", essay="", **sources):
-        marks = {n: Mark("empty", source=blank[f"todo-{n}"].source) for n in lab.points}
-        marks |= {n: Mark("passed", source=source) for n, source in sources.items()}
-        result = Result(name, name, "marked", lab.name, lab.points, marks, fingerprint=file or name)
-        result.questions, result.answers = {"why": Question("Why?", 1, model=model)}, {"why": essay}
-        result.points = lab.points | {"why": 1}
-        return result
-
-    short = solved["todo-bpd"].source
-    results = [
-        student("<ana>", adagn=MINE, bpd=short, essay="It is so, " * 7),
-        student("bo", adagn=DISGUISED, bpd=short, essay="it is SO\n" * 7),
-        student(
-            "cy",
-            essay=f"I think: {model}",
-            unet=solved["todo-unet"].source,
-            adagn=inspect.getsource(labkit.AdaGN),
-        ),
-        *(student(f"twin{n}", "same", bpd=short, essay="Yes.") for n in range(6)),
-        *(student(f"idle{n}", "blank") for n in range(2)),
-    ]
-    find_matches(results, lab, from_json(solved.notebook))
-    notes = [[note for note in remarks(r) if note.startswith("Matches")] for r in results]
-    assert notes[:4] == [
-        ["Matches bo: adagn, why."],
-        ["Matches <ana>: adagn, why."],
-        ["Matches the reference: adagn, unet, why."],
-        ["Matches twin1, twin2, twin3 and 2 more: every cell."],
-    ]
-    assert notes[-2:] == [[], []]
-    files = reports(results, True, [])
-    assert files["summary.html"].count(b"&lt;ana&gt;; bo") == 2
-    assert b"ana" not in files["feedback/bo.html"] + files["gradescope/bo/results.json"]
-    assert json.loads(files["gradescope/bo/results.json"])["score"] == sum(
-        lab.points[name] for name in ("adagn", "bpd")
-    )
+    assert text_form("It is so, " * 7, model) == text_form("it is SO\n" * 7, model) != ""
+    assert (text_form(f"I think: {model}", model), text_form("Yes.", model)) == (REFERENCE, "")

@@ -1,0 +1,1 @@
+"""The page for marking by hand, which ``labkit mark`` serves."""

@@ -1,0 +1,229 @@
+"""The desk's pages and forms. A change is on the disk before its reply is sent."""
+
+import secrets
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from flask import Flask, Response, abort, redirect, request, send_from_directory, url_for
+from jinja2 import ChoiceLoader, PackageLoader
+
+from labkit.marking.desk import markup, piles
+from labkit.marking.marks.adjustments import points_from
+from labkit.marking.marks.ledger import OWNER, Entry, key_of
+from labkit.marking.marks.results import DEDUCTION, TOTAL, Result, counted
+from labkit.marking.marks.store import Store
+from labkit.marking.reports.files import NOT_TEXT, for_the_gradebook
+from labkit.marking.reports.pages import TEMPLATES
+from labkit.marking.reports.summary import sample_line
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "img-src 'self'; connect-src 'self'; form-action 'self'; frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+_TEMPLATES = TEMPLATES.overlay(
+    loader=ChoiceLoader(
+        [PackageLoader("labkit.marking.desk"), PackageLoader("labkit.marking.reports")]
+    )
+)
+_TEMPLATES.filters |= {
+    "markdown": markup.markdown,
+    "inline": markup.inline,
+    "python": markup.python,
+}
+
+Say = Callable[[str], object]
+
+
+class Desk:
+    """One marker's desk. Every address starts with ``token``, which only their browser is given.
+
+    Args:
+        store: The record of the class.
+        marker: The name to record with each mark.
+        write: Writes the reports, and tells its argument what it did.
+        regrade: Does the same, having read the submissions again with the owners now known.
+    """
+
+    def __init__(
+        self, store: Store, marker: str, write: Callable[[Say], Any], regrade: Callable[[Say], Any]
+    ) -> None:
+        self.store, self.marker, self._write, self._regrade = store, marker, write, regrade
+        self.token, self.names_shown = secrets.token_urlsafe(16), False
+        self.news: list[str] = []  # for the next page
+        self._lock = threading.Lock()
+        self.app = Flask(__name__, static_url_path=f"/{self.token}/static")
+        self.app.after_request(_with_headers)
+        answer = "answer/<notebook>/<name>/<who>"
+        for method, path, view in [
+            ("GET", "", self.overview),
+            ("GET", answer, self.answer),
+            ("POST", answer, self.mark),
+            ("POST", f"{answer}/rubric", self.change_rubric),
+            ("GET", "students", self.students),
+            ("GET", "students/<who>", self.student),
+            ("GET", "picture/<name>", self.picture),
+            ("POST", "owner", self.give_owner),
+            ("POST", "names", self.toggle_names),
+            ("POST", "undo", self.undo),
+            ("POST", "write", self.write),
+        ]:
+            rule = f"/{self.token}/{path}"
+            self.app.add_url_rule(rule, view.__name__, self._guarded(view), methods=[method])
+
+    def overview(self) -> str:
+        questions = {result.key: result for result in self.store.results if result.question}
+        answered = [
+            entry.student for entry in self.store.ledger.entries.values() if entry.task == OWNER
+        ]
+        owners = {
+            key: self.store.ledger.current((key, "", OWNER)) for key in [*questions, *answered]
+        }
+        every = piles.piles(self.store)
+        return self._page("overview.html", piles=every, questions=questions, owners=owners)
+
+    def answer(self, notebook: str, name: str, who: str) -> str:
+        result = self._find(notebook, name, who)
+        pile = piles.pile(self.store, result, name)
+        place = next((n for n, r in enumerate(pile.results) if r is result), -1)
+        excerpts = self.store.cached(result.excerpts) if result.excerpts else None
+        return self._page(
+            "answer.html",
+            result=result,
+            pile=pile,
+            place=place,
+            rubric=self.store.rubric(result, name),
+            entries=piles.standing(self.store, result, name),
+            comments=piles.comments(pile),
+            part=(excerpts or {}).get(name, {"pasted": [], "cells": []}),
+            samples=[" ".join([sample_line(s), *s["causes"]]) for s in result.samples],
+        )
+
+    def mark(self, notebook: str, name: str, who: str) -> Any:
+        with self.store.locked():
+            result, form = self._find(notebook, name, who), request.form
+            lines = self.store.rubric(result, name).lines
+            entry = Entry(
+                *key_of(result, name),
+                answer=form["answer"],
+                points=points_from(form.get("set", form["points"]), result.task(name).points),
+                lines={
+                    line: lines.get(line, 0) for line in form.getlist("line") if "set" not in form
+                },
+                comment="\n".join(form["comment"].strip().splitlines()),
+            )
+            if used := self.store.ledger.entries.get(form.get("use", "")):
+                entry = replace(entry, points=used.points, lines=used.lines, comment=used.comment)
+            if name == DEDUCTION and entry.points and not entry.comment:
+                raise ValueError("Give the deduction's reason as its comment")
+            self._add(entry, piles.standing(self.store, result, name))
+        return redirect(request.url, 303)
+
+    def change_rubric(self, notebook: str, name: str, who: str) -> Any:
+        with self.store.locked():
+            result, lines = self._find(notebook, name, who), {}
+            for line, text in zip(*map(request.form.getlist, ("line", "worth")), strict=True):
+                if line := " ".join(line.split()):
+                    size = (
+                        points_from(text.strip().removeprefix("-"), result.task(name).points) or 0
+                    )
+                    lines[line] = -size if text.strip().startswith("-") else size
+            changes = self.store.rubric(result, name).changes
+            self._add(Entry("", result.notebook, name, lines=lines), changes)
+        return redirect(_address(result, name), 303)
+
+    def give_owner(self) -> Any:
+        key, names = (
+            request.form["key"],
+            filter(None, map(str.strip, request.form["who"].split(";"))),
+        )
+        with self.store.locked():
+            entry = Entry(key, "", OWNER, comment="\n".join(names))
+            self._add(entry, self.store.ledger.current(entry.key))
+        try:
+            self._regrade(self.news.append)
+        except FileNotFoundError as error:  # this is a copy of the folder, without the submissions
+            self.news.append(f"Saved. It takes effect at the next labkit grade. {error}")
+        except ValueError:  # such as a name that is not on the roster
+            with self.store.locked():
+                piles.undo(self.store, self.marker)
+            raise
+        return redirect(url_for("overview"), 303)
+
+    def students(self) -> str:
+        return self._page("students.html", rows=for_the_gradebook(self.store))
+
+    def student(self, who: str) -> str:
+        results = [result for result in self.store.results if piles.alias(result.student) == who]
+        return self._page("student.html", results=results or abort(404), key_of=key_of)
+
+    def picture(self, name: str) -> Response:
+        return send_from_directory(Path(self.store.path, "cache").resolve(), name, max_age=86_400)
+
+    def toggle_names(self) -> str:
+        self.names_shown = not self.names_shown
+        return ""
+
+    def undo(self) -> Any:
+        with self.store.locked():
+            entry = piles.undo(self.store, self.marker)
+        if entry.task == OWNER:
+            self._regrade(self.news.append)
+        self.news.append("Undone." if entry.student else "The change to the rubric is undone.")
+        for result in counted(self.store.results):
+            if key_of(result, entry.task) == entry.key:
+                return redirect(_address(result, entry.task), 303)
+        return ""
+
+    def write(self) -> Any:
+        self._write(self.news.append)
+        return redirect(url_for("students"), 303)
+
+    def _add(self, entry: Entry, current: list[Entry]) -> None:
+        """Record an entry, unless it would replace one that the page did not show."""
+        ids = [old.id for old in current]
+        if set(ids) != set(request.form.getlist("seen")):
+            unsaved = f" Your comment was: {entry.comment}" if entry.comment else ""
+            self.news.append(f"Not saved: it was changed elsewhere, and is now as shown.{unsaved}")
+            abort(409)
+        self.store.add([replace(entry, by=self.marker, replaces=ids)])
+
+    def _find(self, notebook: str, name: str, who: str) -> Result:
+        for result in counted(self.store.results):
+            if (piles.alias(result.student), result.notebook or "-") == (who, notebook):
+                return result if name in (*result.tasks, TOTAL, DEDUCTION) else abort(404)
+        abort(404)
+
+    def _page(self, template: str, **values: Any) -> str:
+        news, self.news = self.news, []
+        helpers = {"url_for": url_for, "address": _address, "alias": piles.alias}
+        page = _TEMPLATES.get_template(template).render(values | helpers, desk=self, news=news)
+        return NOT_TEXT.sub("\ufffd", page)
+
+    def _guarded(self, view: Callable[..., Any]) -> Callable[..., Any]:
+        """Serve one request at a time, from a fresh store, and turn a refusal into a message."""
+
+        def guarded(**arguments: str) -> Any:
+            with self._lock:
+                try:
+                    self.store.refresh()
+                    return view(**arguments)
+                except (OSError, ValueError) as error:
+                    return Response(str(error), 400, mimetype="text/plain")
+
+        return guarded
+
+
+def _address(result: Result, name: str) -> str:
+    who = piles.alias(result.student)
+    return url_for("answer", notebook=result.notebook or "-", name=name, who=who)
+
+
+def _with_headers(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    response.headers.setdefault("Cache-Control", "no-store")
+    return response

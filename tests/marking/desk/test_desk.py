@@ -1,0 +1,207 @@
+"""The desk's server. tests/browser/test_marking.py drives its page."""
+
+import base64
+import html
+import json
+import re
+import shutil
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+
+from labkit.marking.desk.app import Desk
+from labkit.marking.desk.markup import markdown
+from labkit.marking.desk.piles import alias
+from labkit.marking.grading import grade, write
+from labkit.marking.marks.store import Store
+
+CAUSE, CURE = "the secret cause.", "for the secret cure."
+
+
+class Marker:
+    def __init__(self, name="me", out="out"):
+        out = Path(out)
+        desk = Desk(
+            Store(out), name, lambda say: write(out, say), lambda say: grade([], out, say=say)
+        )
+        self.store, self.client, self.root = desk.store, desk.app.test_client(), f"/{desk.token}/"
+
+    def get(self, path=""):
+        return self.client.get(self.root + path).text
+
+    def post(self, path, **form):
+        return self.client.post(self.root + path, data=form, follow_redirects=True)
+
+    def answer(self, who, task="question_2"):
+        return f"answer/lab1/{task}/{alias(f'{who} ({who[0]}1)')}"
+
+    def form(self, path, place=0):
+        """The hidden fields of the answer's form (0) or the rubric's (1)."""
+        form = self.get(path).split("<aside>")[1].split("</form>")[place]
+        fields = re.findall(r'type="hidden" name="(seen|answer)" value="(\w*)"', form)
+        return {key: [value for name, value in fields if name == key] for key in ("seen", "answer")}
+
+    def mark(self, who, task="question_2", **form):
+        path = self.answer(who, task)
+        return self.post(path, **{"points": "", "comment": ""} | self.form(path) | form)
+
+    def set_rubric(self, **form):
+        return self.post(f"{self.answer('ana')}/rubric", **self.form(self.answer("ana"), 1), **form)
+
+    def earned(self, task="question_2"):
+        return [result.earned(task) for result in Store(self.store.out).results]
+
+
+@pytest.fixture
+def me(office):
+    office.hand_in("ana"), office.hand_in("bo", "wild", ("A.", "B.")), office.enrol("ana", "bo")
+    assert office.start() == 0
+    return Marker()
+
+
+def test_ticks_add_up_and_follow_the_rubric_but_an_override_does_not(me):
+    me.mark("ana", line=[CAUSE, CURE]), me.mark("bo", line=[CAUSE], points="2,5")
+    assert me.earned() == [3, 2.5]
+    me.set_rubric(line=[CAUSE, CURE, "Rude."], worth=["0.5", "2", "-1"])
+    assert me.earned() == [2.5, 2.5]
+    me.mark("bo", line=[CAUSE, "Rude."])
+    assert me.earned() == [2.5, 0]
+    refused = me.mark("bo", points="4")
+    assert (refused.status_code, "from 0 to 3" in refused.text, me.earned()) == (
+        400,
+        True,
+        [2.5, 0],
+    )
+    for expected in ([2.5, 2.5], [3, 2.5], [3, None], [None, None]):
+        Marker().post("undo")  # a new process each time
+        assert me.earned() == expected
+    assert "nothing to undo" in me.post("undo").text
+
+
+def test_a_second_tab_cannot_overwrite_what_it_has_not_seen(me):
+    stale = me.form(me.answer("ana"))
+    Marker("you").mark("ana", points="1")
+    assert me.post(me.answer("ana"), points="2", comment="My words", **stale).status_code == 409
+    assert me.earned() == [1, None] and "My words" in me.get(me.answer("ana"))
+
+
+def test_markers_copies_merge_and_a_disagreement_is_shown_until_one_is_chosen(me, office):
+    you = Marker("you", shutil.copytree("out", "copy"))
+    office.adjust("bo,question_1,1", path="copy/adjust.csv")
+    you.post("write"), you.mark("ana", line=[CURE], comment="Yours."), you.mark("bo", set="0")
+    me.mark("ana", line=[CAUSE])
+    assert (me.store.merge(Path("copy")), me.store.merge(Path("copy"))) == (3, 0)
+    assert "me and you disagree" in me.post("write").text
+    assert (me.earned(), me.earned("question_1")) == ([None, 0], [None, 1])
+    me.mark("ana", use=me.form(me.answer("ana"))["seen"][1])
+    assert me.earned() == [2, 0]
+    record = me.get(f"students/{alias('ana (a1)')}")
+    assert re.findall(r"\d\d:\d\d, (\w+):\s+<strong>(\d)", record) == [
+        ("me", "1"),
+        ("you", "2"),
+        ("me", "2"),
+    ]
+    me.post("undo")
+    assert me.earned() == [None, 0]
+
+
+def test_a_line_that_two_markers_changed_is_in_dispute(me):
+    you = Marker("you", shutil.copytree("out", "copy"))
+    me.mark("ana", line=[CAUSE]), me.mark("bo", line=[CURE])
+    me.set_rubric(line=[CAUSE], worth=["0.5"]), you.set_rubric(line=[CAUSE], worth=["0.25"])
+    me.store.merge(Path("copy/record/marks.jsonl"))
+    assert me.earned() == [None, 2]
+
+
+def test_the_desk_and_a_sheet_share_one_record(me, office):
+    office.adjust("ana,question_2,1"), office.grade()
+    me.mark("ana", points="2")
+    assert office.grade() == 0 and "row 2: this mark has since been changed" in office.printed
+    assert me.earned() == [2, None]
+    office.adjust("ana,question_2,3"), me.post("write")
+    assert me.earned() == [None, None]
+
+
+def test_a_lapsed_mark_is_shown_beside_the_new_answer(me, office):
+    me.mark("ana", line=[CURE])
+    office.hand_in("ana", answers=("First.", "Rewritten.")), office.grade()
+    page = me.get(me.answer("ana"))
+    assert all(text in page for text in ("Rewritten.", "Second.", "me gave 2", "0 of 2 marked"))
+    assert me.earned() == [None, None]
+
+
+def test_an_unmatched_file_is_given_its_owner_and_keeps_its_marks(me, office):
+    (
+        office.hand_in("mystery", answers=("C.", "D.")),
+        office.enrol("ana", "bo", "cy", "di"),
+        office.grade(),
+    )
+    path = f"answer/lab1/question_2/{alias('mystery (not on the roster)')}"
+    me.post(path, points="3", comment="", **me.form(path))
+
+    def give(who):
+        fields = re.findall(r'name="(key|seen)" value="(.*?)"', me.get())
+        return me.post("owner", who=who, **{name: html.unescape(value) for name, value in fields})
+
+    assert give("zed").status_code == 400 and office.grade() == 0
+    assert office.gradebook()["di"] == ""
+    assert give("c1").status_code == 200
+    assert office.column("question_2")["cy"] == "3" and office.gradebook()["di"] == "0"
+
+
+def test_names_are_hidden_and_nothing_is_served_without_the_token(me):
+    assert "(a1)" not in me.get() + me.get(me.answer("ana")) + me.get(me.answer("ana", "variance"))
+    me.post("names")
+    assert "ana (a1)" in me.get(me.answer("ana"))
+    for path in ("/", "/students", "/static/desk.js", "/wrong/", f"{me.root}picture/../class.json"):
+        assert me.client.get(path).status_code == 404
+    assert me.client.post("/write").status_code == 404
+
+
+def test_an_answer_has_its_own_code_outputs_and_pictures(me, office):
+    picture = base64.b64encode(b"picture").decode()
+    notebook = json.loads((path := Path("in/ana.ipynb")).read_text("utf-8"))
+    outputs = [{"text": ["\x1b[1m<printed>"]}, {"data": {"image/png": picture, "text/html": "<b>"}}]
+    notebook["cells"].insert(-2, {"cell_type": "code", "source": "my_plot()", "outputs": outputs})
+    notebook["cells"][-1]["source"] = [
+        *notebook["cells"][-1]["source"],
+        f"![](data:image/gif;base64,{picture})",
+    ]
+    path.write_text(json.dumps(notebook))
+    office.grade()
+    first, second = (me.get(me.answer("ana", f"question_{n}")) for n in (1, 2))
+    assert "my_plot" in first and "&lt;printed&gt;" in first and "my_plot" not in second
+    for page, kind in ((first, "image/png"), (second, "image/gif")):
+        (address,) = re.findall(r'<img src="(.*?)"', page)
+        with me.client.get(address) as reply:
+            assert (reply.data, reply.mimetype) == (b"picture", kind)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<script>1</script> <b onclick=x>2</b> <style>*{}</style>",
+        "[a](http://example.invalid) ![b](http://example.invalid/b.png) <http://example.invalid>",
+        "[a]\n\n[a]: http://example.invalid",
+        r"$\text{<script>1</script>}$ $\href{http://example.invalid}{x}$ $\style{color:red}{x}$",
+        r"$\class{notice}{x} \color{red}{y} \text{&#x3c;b&#x3e;}$ $\frac{<b>$",
+        '$$x$$ (label")\n\n\\begin{align}<b>\\end{align}',
+    ],
+)
+def test_what_a_student_writes_stays_text(text):
+    class Tags(HTMLParser):
+        def handle_starttag(self, tag, attributes):
+            assert tag in ("p", "em", "code", "span", "div") or re.fullmatch("math|m[a-z]+", tag)
+            for name, value in attributes:
+                assert name not in ("href", "src", "style", "id", "onclick")
+                assert name != "class" or value.startswith("math")
+
+    Tags().feed(markdown(text))
+
+
+def test_markdown_and_maths_are_rendered():
+    page = markdown("**So** $\\frac{a}{b} < 1$\n\n| a |\n|---|\n| 1 |\n\n$$\n\\sigma^2\n$$")
+    assert all(
+        part in page for part in ("<strong>", "<mfrac>", "&lt;</mo>", "<table>", "<mi>σ</mi>")
+    )
