@@ -141,17 +141,18 @@ def digits_drawn(names: Sequence[str], images: Sequence[Tensor], shares: ArrayLi
     """A row for each flow: its samples on [−1, 1], and the share that is read as each digit."""
     percent = 100 * np.asarray(shares)
     figure = new_figure(4.3)
-    left, right = figure.subplots(1, 2, width_ratios=[len(images[0]), 10])
+    left, right = figure.subplots(1, 2, sharey=True, width_ratios=[len(images[0]), 10])
     sheet = np.block([[image[0].numpy() for image in row] for row in images])
-    left.imshow(sheet, cmap="gray_r", vmin=-1, vmax=1, interpolation="antialiased")
-    left.set_yticks(28 * np.arange(len(names)) + 13.5, names)
+    cells = (0, len(images[0]), len(names) - 0.5, -0.5)  # one unit to an image, as in the table
+    left.imshow(sheet, cmap="gray_r", vmin=-1, vmax=1, interpolation="antialiased", extent=cells)
+    left.set_yticks(range(len(names)), names)
     left.set(xticks=[], xlabel="first samples, unselected", ylabel="flow")
     right.imshow(np.sqrt(percent), cmap="Blues", vmin=0, vmax=10)
     for (row, digit), share in np.ndenumerate(percent):
         if round(share):
             colour = "white" if share > 40 else "black"
             right.text(digit, row, f"{share:.0f}", ha="center", va="center", size=8, color=colour)
-    right.set(xticks=range(10), yticks=[], xlabel="digit read (% of samples)")
+    right.set(xticks=range(10), xlabel="digit read (% of samples)")
     for axes in (left, right):
         axes.spines[:].set_visible(False)
         axes.tick_params(length=0)

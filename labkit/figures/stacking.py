@@ -1,6 +1,7 @@
 """A figure's panels in one narrow column, so that its labels stay legible on a phone."""
 
 from copy import deepcopy
+from itertools import pairwise
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -41,7 +42,21 @@ def stacked(figure: Figure) -> Figure | None:
     around = figure.get_figheight() - sum(slot.height for slot in slots) / figure.dpi
     grid.set_height_ratios(heights)
     figure.set_figheight(sum(heights) + around)
+    for panel in panels:
+        _thin_ticks(panel)
     return figure
+
+
+def _thin_ticks(panel: Axes) -> None:
+    """Drop every other label on the x axis, for as long as neighbours would touch."""
+    while True:
+        labels = [label for label in panel.get_xticklabels() if label.get_text()]
+        boxes = [label.get_window_extent().padded(1) for label in labels]
+        if not any(a.overlaps(b) for a, b in pairwise(boxes)):
+            return
+        kept, limits = labels[::2], panel.get_xlim()
+        panel.set_xticks([x.get_position()[0] for x in kept], [x.get_text() for x in kept])
+        panel.set_xlim(limits)
 
 
 def _label(panel: Axes, below: Axes | None) -> None:

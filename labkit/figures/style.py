@@ -1,7 +1,6 @@
 """The one style that every figure shares, and how a figure reaches the page."""
 
 import base64
-import html
 import io
 import os
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from PIL import Image
 
+from labkit.figures.markup import publish, render
 from labkit.figures.stacking import stacked
 from labkit.files import write_atomically
 
@@ -23,6 +23,8 @@ from labkit.files import write_atomically
 BLUE, ORANGE, GREEN, PURPLE, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#666666"
 WIDTH = 7.6  # inches: the book's text column
 DPI = 150
+DIAGRAM_WIDTH = 4.4  # inches: legible on a phone as it is. A wider page enlarges it by ZOOM.
+ZOOM = 1.3
 STYLE = {
     "axes.prop_cycle": cycler(
         color=[BLUE, ORANGE, GREEN, PURPLE, GREY], linestyle=["-", "--", "-.", ":", (0, (5, 1))]
@@ -31,7 +33,7 @@ STYLE = {
     "axes.spines.top": False,
     "axes.titlesize": 10.5,
     "axes.facecolor": "white",
-    "figure.facecolor": "white",  # opaque, so that black labels show on a dark page
+    "figure.facecolor": "white",  # opaque, so that black labels show in a dark editor
     "font.size": 10,
     "legend.fontsize": 9,
     "legend.frameon": False,
@@ -65,28 +67,35 @@ def to_png(figure: Figure, dpi: int = DPI) -> bytes:
 
 
 @styled
-def for_lecturers(figure: Figure, name: str | None) -> dict[str, Any]:
-    """Output metadata with ``figure`` as SVG, for the teaching pack. Empty outside the book."""
-    if os.environ.get("LABKIT_BOOK") != "1":
-        return {}
+def as_svg(figure: Figure, name: str | None = None) -> dict[str, Any]:
+    """Output metadata with ``figure`` as SVG, for the teaching pack. It fixes the layout."""
+    figure.set_layout_engine("none")  # the last drawing's layout will do, and a new one is slow
     buffer = io.StringIO()
     with mpl.rc_context({"svg.hashsalt": "labkit"}):  # or its element ids would be random
         figure.savefig(buffer, format="svg", dpi=2 * DPI, metadata={"Date": None})
     return {"labkit": {"name": name, "svg": buffer.getvalue()}}
 
 
-@styled
-def for_phones(figure: Figure) -> dict[str, Any]:
-    """Output metadata that says how the book shows ``figure`` on a phone. Empty outside the book.
+def _photographs(figure: Figure) -> list[list[float]]:
+    """The box around each image whose colours a dark page must keep, in fractions of the figure."""
+    images = [image for ax in figure.axes for image in ax.images]
+    kept = [image for image in images if len(image.get_shape()) == 3 or image.cmap.name == "gray"]
+    to_fractions = figure.transFigure.inverted()
+    return [image.get_window_extent().transformed(to_fractions).extents.tolist() for image in kept]
 
-    It holds the ``stacked`` picture, or else says whether there are labels that must not shrink.
+
+@styled
+def _for_pages(figure: Figure) -> dict[str, Any]:
+    """What the book needs to show ``figure`` in the dark, and on a phone.
+
+    A phone gets the ``stacked`` picture. Without one, a figure that is ``labelled`` may not shrink.
     """
-    if os.environ.get("LABKIT_BOOK") != "1":
-        return {}
-    if narrow := stacked(figure):
-        return {"phone": {"stacked": base64.b64encode(to_png(narrow, dpi=200)).decode()}}
-    labelled = any(ax.axison or ax.texts or ax.get_title() for ax in figure.axes)
-    return {"phone": {"labelled": labelled}}
+    page: dict[str, Any] = {"photographs": _photographs(figure), "inches": figure.get_figwidth()}
+    page["labelled"] = any(ax.axison or ax.texts or ax.get_title() for ax in figure.axes)
+    if figure.get_figwidth() != DIAGRAM_WIDTH and (narrow := stacked(figure)):
+        png = base64.b64encode(to_png(narrow, dpi=200)).decode()
+        page["stacked"] = {"png": png, "photographs": _photographs(narrow)}
+    return {"page": page}
 
 
 def same_picture(a: bytes, b: bytes) -> bool:
@@ -101,14 +110,15 @@ def show(figure: Figure, *, alt: str = "", caption: str = "", name: str | None =
     When ``LABKIT_FIGURES`` names a folder, as it does under nbval, a figure with a ``name`` is
     also written there as ``NAME.png``, unless that file already shows it.
     """
-    png = to_png(figure)
+    png = to_png(figure, round(DPI * ZOOM) if figure.get_figwidth() == DIAGRAM_WIDTH else DPI)
     if name and (folder := os.environ.get("LABKIT_FIGURES")):
         path = Path(folder) / f"{name}.png"
         if not (path.exists() and same_picture(path.read_bytes(), png)):
             write_atomically(path, png)
     width = round(Image.open(io.BytesIO(png)).width * 100 / DPI)
-    metadata = {"image/png": {"alt": alt, "width": width}} | for_lecturers(figure, name)
-    display({"image/png": png, "text/plain": alt}, metadata=metadata | for_phones(figure), raw=True)
+    metadata = {"image/png": {"alt": alt, "width": width}}
+    if os.environ.get("LABKIT_BOOK") == "1":
+        metadata |= _for_pages(figure) | as_svg(figure, name)
+    display({"image/png": png, "text/plain": alt}, metadata=metadata, raw=True)
     if caption:
-        markup = f'<p class="labkit-caption"><em>{html.escape(caption)}</em></p>'
-        display({"text/html": markup, "text/plain": caption}, raw=True)
+        publish(render("parts.html", part="caption", text=caption), caption)

@@ -13,7 +13,7 @@ from pypdf import PdfReader
 from scipy.stats import binomtest
 
 from labkit import load_mnist
-from labkit.figures.flashcards import CARDS
+from labkit.figures.practice.flashcards import CARDS
 
 pytestmark = pytest.mark.browser
 

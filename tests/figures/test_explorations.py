@@ -14,7 +14,7 @@ from scipy import integrate, stats
 
 import labkit
 from labkit.figures import explorations, explore
-from labkit.figures.explorations import NAMES, as_html, as_widget, build, modes, ranking
+from labkit.figures.explorations import NAMES, as_html, as_widget, balls, build, modes, ranking
 from labkit.figures.explorations.definition import Exploration, Painter, Slider
 from labkit.figures.explorations.sheet import Sheet
 from labkit.figures.style import new_figure
@@ -142,6 +142,17 @@ def test_the_ring_tells_the_two_failures_apart():
     assert precision > 0.9 and recall == pytest.approx(0.3, abs=0.06)
     precision, recall = numbers(update(1, 0.35))
     assert precision < 0.5 and recall > 0.9
+
+
+def test_the_balls_hold_the_points_that_the_metric_counts():
+    exploration = build("balls")
+    for k in exploration.sliders[0].values:
+        score = labkit.precision_recall(real=balls.REAL, generated=balls.GENERATED, k=k)
+        _, precise, n, _, recalled, m = numbers(exploration.update(k))
+        assert (precise / n, recalled / m) == (score.precision, score.recall)
+        drawn = exploration.figure.axes[0].patches
+        held = [any(math.dist(p, b.center) <= b.radius for b in drawn) for p in balls.GENERATED]
+        assert sum(held) == precise and score.recall <= 0.5
 
 
 @pytest.mark.parametrize("kept", [1, 4, 9])

@@ -1,6 +1,11 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
+import torch
 
+from labkit import figures
+from labkit.figures import markup, samplers
 from labkit.figures.stacking import NARROW, stacked
 from labkit.figures.style import new_figure, same_picture, show, to_png
 
@@ -48,6 +53,47 @@ def test_stacked_panels_keep_their_labels_and_leave_the_original_alone():
     assert all(box.x0 >= 0 and box.x1 <= NARROW * narrow.dpi for box in (top, bottom))
     assert narrow.axes[1].get_ylabel() == "height" and narrow.axes[1].get_yticklabels()
     assert same_picture(to_png(figure), before)
+
+
+def test_crowded_ticks_are_thinned_and_keep_their_places():
+    figure = new_figure()
+    figure.subplots().set_xticks(range(13), [f"{k / 12:.4f}" for k in range(13)])
+    narrow = stacked(figure)
+    narrow.draw_without_rendering()
+    labels = narrow.axes[0].get_xticklabels()
+    assert len(labels) > 2
+    assert all(x.get_text() == f"{x.get_position()[0] / 12:.4f}" for x in labels)
+    assert not any(a.overlaps(b) for a, b in pairwise(x.get_window_extent() for x in labels))
+
+
+def test_the_table_of_digits_drawn_keeps_its_row_labels_when_stacked():
+    figure = samplers.digits_drawn(["a", "b"], torch.zeros(2, 3, 1, 28, 28), np.eye(2, 10))
+    assert [x.get_text() for x in stacked(figure).axes[1].get_yticklabels()] == ["a", "b"]
+
+
+def test_a_table_keeps_text_as_text_and_refuses_a_ragged_row(monkeypatch):
+    shown = []
+    monkeypatch.setattr(markup, "publish", lambda *both: shown.extend(both))
+    figures.table(["a<b", "n"], [["<i>", 100]], caption="</table>")
+    html, text = shown
+    assert '<th scope="row">&lt;i&gt;</th><td>100</td>' in html and html.count("</table>") == 1
+    assert text == "a<b    n\n<i>  100"
+    with pytest.raises(ValueError):
+        figures.table(["a", "b"], [[1]])
+
+
+@pytest.mark.parametrize(
+    "name",
+    """anatomy.diagram bias.curve bias.curve_and_ranking flashcards.deal gaming.diluted
+    gaming.memorised gaming.moulded ring.panels ring.sample rungs.rungs_and_distance
+    samplers.against_k samplers.digits_drawn samplers.fine_and_misfit samplers.importance
+    samplers.pressure samplers.renyi samplers.repeats study.exact_interval study.intervals
+    study.rate triangle.weights_and_outputs worked.fid_plane worked.label_rows""".split(),  # noqa: SIM905
+)
+def test_what_released_notebooks_call_is_there(name):
+    module, names = name.partition(".")[0], {}
+    exec(f"from labkit.figures import {module}", names)
+    assert callable(eval(name, names))
 
 
 def test_a_figure_laid_out_by_hand_is_not_stacked():

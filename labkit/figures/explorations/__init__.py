@@ -12,16 +12,24 @@ from labkit.figures.explorations.definition import Exploration
 from labkit.figures.explorations.live import as_widget
 from labkit.figures.explorations.recorded import as_html
 from labkit.figures.markup import publish
-from labkit.figures.style import for_lecturers
+from labkit.figures.style import as_svg
 
-NAMES = ("attention", "ladder", "ranking", "ring", "modes", "flow")
+NAMES = {  # each exploration's module
+    "attention": "query",
+    "ladder": "ladder",
+    "ranking": "ranking",
+    "balls": "balls",
+    "ring": "arc",
+    "modes": "modes",
+    "flow": "denoising",
+}
 
 
 def build(name: str) -> Exploration:
     """The definition of the exploration ``name``."""
     if name not in NAMES:
         raise ValueError(f"No exploration is called {name!r}. Choose from {', '.join(NAMES)}.")
-    return import_module(f"{__name__}.{name}").build()
+    return import_module(f"{__name__}.{NAMES[name]}").build()
 
 
 def explore(name: str | Exploration) -> None:
@@ -32,8 +40,8 @@ def explore(name: str | Exploration) -> None:
     which needs neither a kernel nor a network.
 
     Args:
-        name: ``"attention"``, ``"ladder"``, ``"ranking"``, ``"ring"``, ``"modes"`` or ``"flow"``;
-            or an exploration that a module of ``labkit.figures`` built from your own results.
+        name: ``"attention"``, ``"ladder"``, ``"ranking"``, ``"balls"``, ``"ring"``, ``"modes"`` or
+            ``"flow"``; or an exploration that a module of ``labkit.figures`` built for you.
 
     Example:
         >>> explore("attention")  # doctest: +ELLIPSIS
@@ -43,7 +51,6 @@ def explore(name: str | Exploration) -> None:
     if os.environ.get("LABKIT_BOOK") == "1":
         markup = as_html(exploration)
         exploration.update(*(slider.start for slider in exploration.sliders))
-        still = for_lecturers(exploration.figure, name=None)
-        publish(markup, f"{exploration.title}. {exploration.alt}", still)
+        publish(markup, f"{exploration.title}. {exploration.alt}", as_svg(exploration.figure))
     else:
         display(as_widget(exploration))

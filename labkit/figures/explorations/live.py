@@ -1,18 +1,15 @@
 """An exploration in a notebook: ipywidgets, with each picture drawn when it is asked for."""
 
-from html import escape
-
 import ipywidgets
 from PIL import Image
 
 from labkit.figures.explorations.definition import Exploration, Painter
-from labkit.figures.markup import data_url, static
+from labkit.figures.markup import data_url, render
 
 
 def as_widget(exploration: Exploration) -> ipywidgets.Box:
     """The title, the picture, the sliders and the read-out, wired together."""
-    painter = Painter(exploration)
-    height, width, _ = painter.backdrop.shape
+    painter, alt = Painter(exploration), exploration.alt
     picture, readout = ipywidgets.HTML(), ipywidgets.HTML()  # the Image widget has no alt text
     longest = max(len(slider.label) for slider in exploration.sliders)
     sliders = [
@@ -28,17 +25,16 @@ def as_widget(exploration: Exploration) -> ipywidgets.Box:
 
     def redraw(_change: object = None) -> None:
         pixels, text = painter.paint([slider.index for slider in sliders])
-        source = data_url(Image.fromarray(pixels).convert("RGB"), compress_level=3)
-        alt = escape(exploration.alt)
-        picture.value = f'<img src="{source}" width="{width}" height="{height}" alt="{alt}">'
-        readout.value = f'<p class="labkit-readout">{escape(text)}</p>'
+        image = Image.fromarray(pixels).convert("RGB")
+        url = data_url(image, compress_level=3)
+        picture.value = render("parts.html", part="picture", url=url, size=image.size, text=alt)
+        readout.value = render("parts.html", part="readout", text=text)
 
     for slider in sliders:
         slider.observe(redraw, "index")
     redraw()
 
-    style = f"<style>{static('exploration.css')}</style>"
-    title = ipywidgets.HTML(f"{style}{escape(exploration.title)}")
+    title = ipywidgets.HTML(render("parts.html", part="title", text=exploration.title))
     parts = [
         title.add_class("labkit-title"),
         picture.add_class("labkit-picture"),

@@ -1,13 +1,12 @@
 """An exploration in the book: every frame is drawn beforehand, and a script swaps them."""
 
-from html import escape
 from itertools import product
 
 import numpy as np
 from PIL import Image
 
-from labkit.figures.explorations.definition import Exploration, Painter, Slider
-from labkit.figures.markup import component, data_url
+from labkit.figures.explorations.definition import Exploration, Painter
+from labkit.figures.markup import data_url, render
 
 COLOURS = 31  # in one overlay; one more index stands for "transparent"
 
@@ -28,33 +27,20 @@ def _overlay(pixels: np.ndarray, backdrop: np.ndarray) -> str:
     return data_url(overlay, transparency=0)
 
 
-def _control(slider: Slider) -> str:
-    """A native range input that counts positions. The script fills in the value's text."""
-    label = escape(slider.label)
-    return (
-        f'<label><span>{label}</span><b aria-hidden="true"></b>'
-        f'<input type="range" min="0" max="{len(slider.values) - 1}" value="{slider.position}" '
-        'autocomplete="off"></label>'
-    )
-
-
 def as_html(exploration: Exploration) -> str:
     """The title, the picture, the sliders and the read-out, with every frame inside."""
     painter, sliders = Painter(exploration), exploration.sliders
-    height, width, _ = painter.backdrop.shape
     frames = {}
     for positions in product(*(range(len(slider.values)) for slider in sliders)):
         pixels, text = painter.paint(positions)
         frames[",".join(map(str, positions))] = _overlay(pixels, painter.backdrop), text
 
-    source, text = frames[",".join(str(slider.position) for slider in sliders)]
-    backdrop = data_url(Image.fromarray(painter.backdrop).convert("RGB"))
-    body = (
-        f'<div class="labkit-title">{escape(exploration.title)}</div>'
-        f'<div class="labkit-picture"><img src="{source}" width="{width}" height="{height}" '
-        f'alt="{escape(exploration.alt)}" style="background-image: url({backdrop})"></div>'
-        f'<div class="labkit-controls">{"".join(map(_control, sliders))}'
-        f'<p class="labkit-readout" role="status">{escape(text)}</p></div>'
+    backdrop = Image.fromarray(painter.backdrop).convert("RGB")
+    return render(
+        "exploration.html",
+        shown=exploration,
+        first=frames[",".join(str(slider.position) for slider in sliders)],
+        backdrop=data_url(backdrop),
+        size=backdrop.size,
+        data={"texts": [slider.texts for slider in sliders], "frames": frames},
     )
-    data = {"texts": [slider.texts for slider in sliders], "frames": frames}
-    return component("exploration", body, data)

@@ -1,4 +1,4 @@
-// Runs the forced-choice study. markup.py supplies `root` and `data`.
+// Runs the forced-choice study. component.html supplies `root` and `data`.
 // data.pairs holds [real, generated] pictures, and data.outcomes[score] holds [verdict, low, high].
 const part = (name) => root.querySelector(`.labkit-${name}`);
 const choices = [...part("pair").querySelectorAll("button")];

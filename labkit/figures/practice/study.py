@@ -1,7 +1,6 @@
 """A forced-choice study with the reader as the rater: which of two digits is the real one?"""
 
 from collections.abc import Sequence
-from html import escape
 
 import numpy as np
 import torch
@@ -10,25 +9,8 @@ from PIL import Image
 from scipy.special import betaincinv
 from torch import Tensor
 
-from labkit.figures.markup import component, data_url, publish
+from labkit.figures.markup import data_url, publish, render
 from labkit.figures.style import BLUE, GREY, new_figure, styled
-
-BODY = """
-<p class="labkit-prompt" role="status"></p>
-<div class="labkit-pair">
-<button type="button"><img alt="Digit A" src="{}"></button>
-<button type="button"><img alt="Digit B" src="{}"></button>
-</div>
-<div class="labkit-result" hidden>
-<p class="labkit-verdict" tabindex="-1"></p>
-<div class="labkit-scale" aria-hidden="true">
-<i></i><span>0%</span><span>50%: guessing</span><span>100%</span>
-</div>
-<button type="button" class="labkit-again">Rate fresh pairs</button>
-<p class="labkit-spent">There are not enough unseen pairs left for another round. Reload the page,
-or run the cell again, to start over; you may then meet pairs that you have seen.</p>
-</div>
-"""
 
 
 def exact_interval(right: int, trials: int) -> tuple[float, float]:
@@ -100,9 +82,8 @@ def rate(*, real: Tensor, generated: Tensor, model: str, trials: int = 20) -> No
         "pairs": list(zip(reals, fakes, strict=True)),
         "outcomes": [(verdict(k, trials), *exact_interval(k, trials)) for k in range(trials + 1)],
     }
-    blank = data_url(Image.new("L", (1, 1)))
-    body = f"<b>Real, or drawn by {escape(model)}?</b>{BODY.format(blank, blank)}"
-    publish(component("study", body, data), f"A forced-choice study of {trials} pairs of digits.")
+    markup = render("study.html", model=model, data=data, blank=data_url(Image.new("L", (1, 1))))
+    publish(markup, f"A forced-choice study of {trials} pairs of digits.")
 
 
 @styled

@@ -5,8 +5,8 @@ import math
 import torch
 
 from labkit.figures.explorations.definition import WIDTH, Exploration, Slider
+from labkit.figures.lecture.triangle import draw_values
 from labkit.figures.style import GREY, ORANGE, new_figure, styled
-from labkit.figures.triangle import draw_values
 from labkit.nets import attention
 
 KEYS = torch.tensor([[1.0, 0.0], [0.0, 1.0], [1.0, 1.0]])

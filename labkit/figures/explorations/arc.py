@@ -4,7 +4,7 @@ import numpy as np
 
 from labkit.data.ring import sample
 from labkit.figures.explorations.definition import WIDTH, Exploration, Slider
-from labkit.figures.ring import draw_sets
+from labkit.figures.lecture.ring_panels import draw_sets
 from labkit.figures.style import new_figure, styled
 from labkit.metrics import precision_recall
 

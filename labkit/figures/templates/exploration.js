@@ -1,4 +1,4 @@
-// Shows the recorded frame for the sliders' positions. markup.py supplies `root` and `data`.
+// Shows the recorded frame for the sliders' positions. component.html supplies `root` and `data`.
 const sliders = [...root.querySelectorAll("input")];
 
 function update() {

@@ -1,4 +1,4 @@
-// Flips the flashcards, and prints them alone. markup.py supplies `root`.
+// Flips the flashcards, and prints them alone. component.html supplies `root`.
 for (const card of root.querySelectorAll(".labkit-flashcard")) {
   card.addEventListener("click", () => {
     card.setAttribute("aria-expanded", card.getAttribute("aria-expanded") === "false");

@@ -1,9 +1,8 @@
 """Ten flashcards on evaluation. They flip by mouse, touch or keyboard, and print one to a page."""
 
 from collections.abc import Mapping
-from html import escape
 
-from labkit.figures.markup import component, publish
+from labkit.figures.markup import publish, render
 
 CARDS = {
     "Which models give an exact likelihood, which a bound, and which none?": (
@@ -48,24 +47,9 @@ CARDS = {
 }
 
 
-def _card(number: int, question: str, answer: str) -> str:
-    return (
-        '<li><button type="button" class="labkit-flashcard" aria-expanded="false" '
-        'aria-live="polite">'
-        f'<span class="labkit-front"><small>Question {number}</small> {escape(question)}</span>'
-        f'<span class="labkit-back"><small>Answer {number}</small> {escape(answer)}</span>'
-        "</button></li>"
-    )
-
-
 def deal(cards: Mapping[str, str] = CARDS) -> None:
     """Display a card for each question in ``cards``, with its answer on the back, as plain text.
 
     The button above them prints the cards alone, one to a page, with both sides showing.
     """
-    items = "".join(_card(number, *card) for number, card in enumerate(cards.items(), 1))
-    body = (
-        '<button type="button" class="labkit-print">Print the cards</button>'
-        f'<ol class="labkit-cards">{items}</ol>'
-    )
-    publish(component("deck", body), "\n\n".join(map("\n".join, cards.items())))
+    publish(render("deck.html", cards=cards.items()), "\n\n".join(map("\n".join, cards.items())))

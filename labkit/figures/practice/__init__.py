@@ -1,0 +1,1 @@
+"""The figures, flashcards and study of the practice chapter."""
