@@ -57,7 +57,7 @@ sphinx:
 
     templates_path: [book/templates]
     html_static_path: [book/static]
-    html_css_files: [labkit.css, phones.css]
+    html_css_files: [labkit.css, figures.css, phones.css]
     html_js_files: [[labkit.js, { defer: defer }]]
     html_copy_source: false # the sources hold the solutions
     html_domain_indices: false

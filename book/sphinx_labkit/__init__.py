@@ -2,7 +2,7 @@
 
 from sphinx.application import Sphinx
 
-from sphinx_labkit import api, editions, exam, installing, maths, search
+from sphinx_labkit import api, editions, exam, folds, installing, maths, pictures, search, terms
 
 
 def setup(app: Sphinx) -> None:
@@ -10,6 +10,9 @@ def setup(app: Sphinx) -> None:
     api.setup(app)
     editions.setup(app)
     exam.setup(app)
+    folds.setup(app)
     installing.setup(app)
     maths.setup(app)
+    pictures.setup(app)
     search.setup(app)
+    terms.setup(app)

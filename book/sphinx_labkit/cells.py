@@ -1,46 +1,46 @@
 """How a notebook's cells and pictures appear on a page."""
 
 import ast
-import base64
-import hashlib
-import html
-import io
 import re
 from contextlib import suppress
 from pathlib import Path
 
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_output
-from PIL import Image
 
-from labkit.files import write_atomically
+from labkit.course.markers import MARK_SCHEME, SOLUTION, passages
+from sphinx_labkit import pictures
 
 SOLUTION_TAG = "solution"
-PHONE = "screen and (max-width: 640px)"  # as in static/phones.css
-LEGIBLE = 0.8  # the share of its full width down to which a figure's labels can be read
 
-_MARKERS = re.compile(r"^ *### (BEGIN|END) SOLUTION$\n?| +# noqa.*", re.MULTILINE)
+_FOLDS = {SOLUTION: "Model answer", MARK_SCHEME: "Rubric"}
+_NOQA = re.compile(r" +# noqa.*")
+_TODO = re.compile(r'NotImplementedError\("(?!This)(.+?) is not filled in')
 
 
 def prose(cell: NotebookNode) -> str:
     """A Markdown cell's text, under its label, with any model answer and rubric folded."""
-    text = cell.source
-    for region, summary in [("SOLUTION", "Model answer"), ("MARK SCHEME", "Rubric")]:
-        text = text.replace(f"<!-- BEGIN {region} -->", f"<details><summary>{summary}</summary>\n")
-        text = text.replace(f"<!-- END {region} -->", "\n</details>\n")
+    lines = []
+    for region, inside, _ in passages(cell.source):
+        if region in _FOLDS:
+            inside = [f"<details><summary>{_FOLDS[region]}</summary>\n", *inside, "\n</details>\n"]
+        lines += inside
+    text = "\n".join(lines)
     return f"({cell.metadata.label})=\n\n{text}" if "label" in cell.metadata else text
 
 
 def presented(cell: NotebookNode, blank: NotebookNode) -> list[NotebookNode]:
     """``cell``, tidied. A solution is folded under ``blank``, the cell that students get."""
-    solved = "### BEGIN SOLUTION" in cell.source
-    cell.source = _MARKERS.sub("", cell.source).strip("\n")
+    parts = passages(cell.source)
+    solved = any(part.region == SOLUTION for part in parts)
+    cell.source = _NOQA.sub("", "\n".join(line for p in parts for line in p.lines)).strip("\n")
     with suppress(SyntaxError):  # a cell with magics stays as it is
         cell.source = _without_captions(cell.source)
     if not solved:
         return [cell]
     cell.metadata.tags = [*cell.metadata.get("tags", []), "hide-input", SOLUTION_TAG]
-    cell.metadata.mystnb = {"code_prompt_show": "Solution", "code_prompt_hide": "Solution"}
+    todo = _TODO.search(blank.source)
+    cell.metadata.mystnb = {"code_prompt_show": f"Solution to {todo[1]}" if todo else "Solution"}
     return [new_code_cell(blank.source), cell]
 
 
@@ -57,27 +57,7 @@ def _without_captions(code: str) -> str:
 
 
 def with_picture(output: NotebookNode, outdir: Path, docname: str) -> NotebookNode:
-    """A picture from ``show`` as HTML, with its version for phones. Other outputs pass through."""
-    if "image/png" not in output.get("data", {}) or "image/png" not in output.metadata:
+    """A picture from ``show`` as HTML. Other outputs pass through."""
+    if "page" not in output.get("metadata", {}):
         return output
-
-    def published(encoded: str) -> tuple[str, int, int]:
-        png = base64.b64decode(encoded)
-        name = f"_images/{hashlib.sha256(png).hexdigest()}.png"
-        write_atomically(outdir / name, png)
-        return "../" * docname.count("/") + name, *Image.open(io.BytesIO(png)).size
-
-    url, columns, rows = published(output.data["image/png"])
-    width, alt = (output.metadata["image/png"][key] for key in ("width", "alt"))
-    phone, source = output.metadata.get("phone", {}), ""
-    if "stacked" in phone:
-        narrow, across, down = published(phone["stacked"])
-        size = f'width="{across // 2}" height="{down // 2}"'
-        source = f'<source media="{PHONE}" srcset="{narrow}" {size}>'
-    legible = round(LEGIBLE * width) if phone.get("labelled") else 0
-    markup = (
-        f'<a class="labkit-figure" href="{url}" style="--legible-width: {legible}px">'
-        f'<picture>{source}<img src="{url}" alt="{html.escape(alt)}" width="{width}" '
-        f'height="{round(width * rows / columns)}"></picture></a>'
-    )
-    return new_output("display_data", {"text/html": markup})
+    return new_output("display_data", {"text/html": pictures.as_html(output, outdir, docname)})

@@ -8,7 +8,7 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import import_module
@@ -29,6 +29,9 @@ from labkit.files import write_atomically
 CELL_TIMEOUT = 1200  # seconds: a slow laptop's longest cell, with room to spare
 LIBRARIES = ["torch", "numpy", "scipy", "matplotlib", "pillow"]
 AT_ONCE = 2  # small networks gain less from a second thread than from a second notebook
+SLOWEST = ("03_", "05_", "06_")  # these start first, so that no core waits at the end
+# glibc would hand every large tensor back to the system, which slows training by about a fifth.
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 PACKAGE = Path(labkit.__file__).parent
 
 _LIST_IMPORTS = "import sys; print(*(name for name in sys.modules if name.startswith('labkit')))"
@@ -42,8 +45,9 @@ def code_cells(notebook: NotebookNode) -> list[NotebookNode]:
 
 def run_all(notebooks: Mapping[Path, NotebookNode]) -> None:
     """Call :func:`outputs` for each cache folder and its notebook, ``AT_ONCE`` at a time."""
+    folders = sorted(notebooks, key=lambda folder: not folder.name.startswith(SLOWEST))
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        list(pool.map(outputs, notebooks.values(), notebooks))
+        list(pool.map(lambda folder: outputs(notebooks[folder], folder), folders))
 
 
 def outputs(notebook: NotebookNode, folder: Path) -> list[list[NotebookNode]]:
@@ -54,6 +58,11 @@ def outputs(notebook: NotebookNode, folder: Path) -> list[list[NotebookNode]]:
     if cached not in _runs:
         _runs[cached] = _current(cached) or _run(sources, cached)
     return [cell.outputs for cell in _runs[cached].cells]
+
+
+def all_outputs() -> Iterator[NotebookNode]:
+    """Every output of the notebooks that this build has run or read from the cache."""
+    return (output for run in _runs.values() for cell in run.cells for output in cell.outputs)
 
 
 def _current(cached: Path) -> NotebookNode | None:
@@ -114,4 +123,4 @@ def _execute(notebook: NotebookNode) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         if os.name == "posix":  # ipykernel warns about plain TCP
             client.km.transport, client.km.ip = "ipc", f"{scratch}/kernel"
-        client.execute(env={**threads, **os.environ, **book}, cwd=scratch)
+        client.execute(env={**threads, **KEEP_MEMORY, **os.environ, **book}, cwd=scratch)

@@ -12,14 +12,16 @@ from IPython.core.latex_symbols import latex_symbols
 from sphinx import addnodes
 from sphinx.application import Sphinx
 
+import labkit
+from sphinx_labkit import terms
 from sphinx_labkit.cells import SOLUTION_TAG
 
 _UNREAD = (nodes.raw, nodes.comment, nodes.math_block, nodes.system_message)
+_CODE = (nodes.literal_block, nodes.doctest_block)
 _SYMBOLS = latex_symbols | {r"\sqrt": "√", r"\times": "×", r"\log": "log", r"\mid": "|"}
 
 _sections: list[dict[str, Any]] = []
 _homes: dict[str, dict[str, Any]] = {}  # the section that holds each equation, by its anchor
-_terms: list[tuple[str, str]] = []  # a glossary term, and the anchor of the equation that it cites
 
 
 def setup(app: Sphinx) -> None:
@@ -43,13 +45,14 @@ def _index_page(app: Sphinx, doctree: nodes.document, docname: str) -> None:
         text = " ".join(" ".join(_words(part) for part in node if part is not head).split())
         anchor = (node["ids"] or head["ids"])[0]
         section: dict = page | {"anchor": anchor, "title": title, "text": text, "teaches": []}
+        # Code can be found by the names in it, but a snippet is always prose.
+        section["code"] = " ".join(sorted(set(re.findall(r"\w{3,}", _code(node)))))
+        if isinstance(node, addnodes.desc):
+            short = [f"labkit.{title}"] if title in labkit.__all__ else []
+            section["paths"] = [anchor, *short]
         _sections.append(section)
         for equation in node.findall(nodes.math_block):  # a subsection comes later, and wins
             _homes.update(dict.fromkeys(equation["ids"], section))
-        if isinstance(head, nodes.term):
-            links = [link.get("refuri", "") for link in node.findall(nodes.reference)]
-            cited = [link.partition("#")[2] for link in links if "#equation-" in link]
-            _terms.extend((term, anchor) for term in title.split(", ") for anchor in cited[:1])
 
 
 def _heading(node: nodes.Node) -> nodes.Element | None:
@@ -62,10 +65,10 @@ def _heading(node: nodes.Node) -> nodes.Element | None:
 
 
 def _words(node: nodes.Node) -> str:
-    """The text of ``node``, without its subsections and solutions."""
+    """The text of ``node``, without its subsections and its code."""
     if not isinstance(node, nodes.Element):
         return node.astext()
-    if _heading(node) or isinstance(node, _UNREAD) or f"tag_{SOLUTION_TAG}" in node["classes"]:
+    if _heading(node) or isinstance(node, _UNREAD + _CODE):
         return ""
     if isinstance(node, nodes.math):
         plain = re.sub(r"\\([a-zA-Z]+|.)", lambda name: _SYMBOLS.get(name[0], ""), node.astext())
@@ -73,11 +76,22 @@ def _words(node: nodes.Node) -> str:
     return ("" if isinstance(node, nodes.TextElement) else " ").join(map(_words, node.children))
 
 
+def _code(node: nodes.Element) -> str:
+    """The code in ``node``, without its subsections and solutions."""
+    if isinstance(node, _CODE):
+        return node.astext()
+    parts = [part for part in node if isinstance(part, nodes.Element) and not _heading(part)]
+    return " ".join(_code(part) for part in parts if f"tag_{SOLUTION_TAG}" not in part["classes"])
+
+
 def _write_index(app: Sphinx, error: Exception | None) -> None:
     if error:
         return
-    for term, anchor in _terms:
-        _homes[anchor]["teaches"].append(term)
+    for name, term in terms.glossary.items():
+        if home := _homes.get(f"equation-{term.equation}"):
+            home["teaches"].append(name)
+    for anchor, home in _homes.items():
+        home.setdefault("equations", []).append(anchor.removeprefix("equation-"))
     _sections.sort(key=lambda section: section["page"])
     script = f"const SECTIONS = {json.dumps(_sections, ensure_ascii=False)};"
     (app.outdir / "searchindex.js").write_text(script, encoding="utf-8")

@@ -1,12 +1,15 @@
 // What every page needs beyond the theme: scroll cues, the drawer, printing and search highlights.
 
 // Mark each box whose content is wider than it is, whenever that may have changed.
-const boxes = document.querySelectorAll("pre, div.math, .text_html, .pst-scrollable-table-container");
+const boxes = document.querySelectorAll("pre, div.math, .text_html, .labkit-figure, .pst-scrollable-table-container");
 function markScrolling() {
   const wide = [...boxes].map(
     (box) => box.scrollWidth > box.clientWidth + 1 && getComputedStyle(box).overflowX === "auto",
   );
-  boxes.forEach((box, i) => box.classList.toggle("labkit-scrolls", wide[i]));
+  boxes.forEach((box, i) => {
+    box.classList.toggle("labkit-scrolls", wide[i]);
+    if (wide[i]) box.tabIndex = 0; // so that the keyboard can scroll it
+  });
 }
 new ResizeObserver(() => requestAnimationFrame(markScrolling)).observe(document.body);
 addEventListener("load", async () => {
@@ -26,13 +29,15 @@ addEventListener("beforeprint", () => {
   addEventListener("afterprint", () => (settings.theme = theme), { once: true });
 });
 
-// Search ignores case and accents. Each character folds to one, so positions stay the same.
-const fold = (text) => text.replace(/[^\0-~]/g, (c) => c.normalize("NFD")[0]).toLowerCase();
+// Search ignores case, accents, and -ize against -ise. No character moves, so positions stay true.
+const fold = (text) =>
+  text.replace(/[^\0-~]/g, (c) => c.normalize("NFD")[0]).toLowerCase().replace(/(?<=\w\wi)z(?=[aei])/g, "s");
 
 // A pattern for each word of the query. It matches at the start of a word, plural or not.
 const searched = (
   fold(new URLSearchParams(location.search).get("q") ?? "").match(/[\p{L}\d_]+(-[\p{L}\d_]+)*/gu) ?? []
 ).map((word) => {
+  if (/^\d+$/.test(word)) return new RegExp(`(?<![\\p{L}\\d])${word}(?!\\d)`, "gu"); // 7 is not 17
   const stem = word.replace(/(?<=...)s$/, "").replaceAll("-", "[- ]?");
   const ending = stem.length > 3 ? "\\p{L}*" : "s?(?!\\p{L})"; // "FID" is not "fidelity"
   const start = stem.replace(/^\p{L}(?=\p{L})/u, "$&-?"); // "unet" finds "U-Net"

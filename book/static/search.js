@@ -6,9 +6,14 @@ const hasAll = (text) => searched.every((word) => count(word, text));
 const covered = (name) =>
   hasAll(name) ? Math.min(1, searched.length / name.split(/[\s_]+|(?=∞)/).length) : 0;
 
-// First the section to which the glossary points, then matching headings, then mere mentions.
-function score({ title, text, teaches, weight }) {
-  if (!hasAll([title, text, ...teaches].join(" "))) return 0;
+const equation = query.trim().match(/^eq(?:uation|n)?\.?\s*\(?([a-z]?\d+)\)?$/i)?.[1].toUpperCase();
+const path = query.trim().replace(/\(\)$/, "");
+
+// First the equation or the API name that was asked for, then the section to which the glossary
+// points, then matching headings, then mere mentions.
+function score({ title, text, code, teaches, weight, equations, paths }) {
+  if (equations?.includes(equation) || paths?.includes(path)) return 100;
+  if (!hasAll([title, text, code, ...teaches].join(" "))) return 0;
   const mentions = Math.min(...searched.map((word) => count(word, text)));
   const taught = Math.max(0, ...teaches.map(covered));
   const plain = title.replace(/^(\d+\. )?(The )?/, "");
@@ -17,7 +22,8 @@ function score({ title, text, teaches, weight }) {
 }
 
 function snippet(text) {
-  const start = Math.max(0, fold(text).search(searched[0]) - 70);
+  const first = searched.map((word) => fold(text).search(word)).find((at) => at >= 0) ?? 0;
+  const start = Math.max(0, first - 70);
   let words = text.slice(start, start + 240);
   if (start > 0) words = words.replace(/^\S*/, "…");
   return start + 240 < text.length ? words.replace(/\S*$/, "…") : words;
@@ -34,7 +40,8 @@ if (query.trim()) {
     .map((section) => ({ ...section, score: score(section) }))
     .filter((hit) => hit.score)
     .sort((a, b) => b.score - a.score);
-  const items = hits.map(({ page, anchor, chapter, title, text }) => {
+  const items = hits.map(({ page, anchor, chapter, title, text, equations }) => {
+    if (equations?.includes(equation)) [anchor, title] = [`equation-${equation}`, `Equation ${equation}: ${title}`];
     const link = element("a", { href: `${page}?${new URLSearchParams({ q: query })}#${anchor}` }, title);
     return element("li", {}, link, element("small", {}, chapter), snippet(text));
   });

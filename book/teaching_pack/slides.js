@@ -20,5 +20,19 @@ Reveal.initialize({
   plugins: [RevealNotes],
 });
 
-// A slider that kept the focus would take the arrow keys, and a clicker's, from the slides.
-addEventListener("pointerup", () => document.querySelector("input:focus")?.blur());
+// reveal.js ignores the keys while a slider has the focus, so take the focus away first. Only a
+// slider that was reached with Tab keeps its arrow keys: some clickers send those too.
+let tabbed = false;
+addEventListener("pointerdown", () => (tabbed = false), { capture: true });
+addEventListener(
+  "keydown",
+  (event) => {
+    if (event.key === "Tab") tabbed = true;
+    const kept = tabbed && /^(Tab|Shift|Arrow|Home|End)/.test(event.key);
+    if (event.target.matches("input[type=range]") && !kept) {
+      event.target.blur();
+      event.preventDefault();
+    }
+  },
+  { capture: true },
+);

@@ -5,10 +5,10 @@ import copy
 import mimetypes
 import re
 from collections.abc import Iterator
-from html import escape
 from importlib.resources import files
 from pathlib import Path
 
+from jinja2 import Template
 from nbconvert import SlidesExporter
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell, new_notebook, new_raw_cell
@@ -16,6 +16,7 @@ from nbformat.v4 import new_markdown_cell, new_notebook, new_raw_cell
 from teaching_pack.figures import kept
 
 HERE = Path(__file__).parent
+_RESULTS = Template((HERE / "results.html.j2").read_text(encoding="utf-8"), autoescape=True)
 _DISPLAYED = re.compile(r"\$\$.+?\$\$", re.DOTALL)
 _BORROWED = re.compile(r"^\[Equation (\w+)\]$", re.MULTILINE)
 _PICTURE = re.compile(r"(!\[.*?\])\((.+?)\)")
@@ -79,22 +80,20 @@ def _equation(number: str, prose: str) -> str:
 
 
 def _results(cell: NotebookNode) -> Iterator[NotebookNode]:
-    """A code cell's outputs. Beside a figure, its caption and printed text become notes."""
-    pictures, words = "", ""
+    """A code cell's outputs. Beside a figure, its caption and any table become notes."""
+    figures, words = [], []
     for output in cell.outputs:
-        if output.output_type == "stream":
-            words += escape(output.text)
-        elif "image/png" in output.data:
+        data = output.get("data", {})
+        shown = {"text": output.get("text") or data["text/plain"], "html": data.get("text/html")}
+        if "image/png" in data:
             if not kept(output):
                 raise ValueError(f"Cell {cell.id}: a slide's figure must be displayed by show().")
-            svg = base64.b64encode(kept(output)["svg"].encode()).decode()
-            alt = escape(output.data["text/plain"])
-            pictures += f'<img src="data:image/svg+xml;base64,{svg}" alt="{alt}">'
-        elif kept(output):  # a figure with sliders
-            pictures += f"<div data-prevent-swipe>{output.data['text/html']}</div>"
+            shown["svg"] = base64.b64encode(kept(output)["svg"].encode()).decode()
+        if kept(output):
+            figures.append(shown)
         else:
-            words += escape(output.data["text/plain"]) + "\n"
-    yield new_raw_cell(pictures or f"<pre>{words.rstrip()}</pre>", metadata=cell.metadata)
-    if pictures and words:
-        notes = f'<pre style="font-size: 0.7em; white-space: pre-wrap">{words}</pre>'
-        yield new_raw_cell(notes, metadata={"slideshow": {"slide_type": "notes"}})
+            words.append(shown)
+    yield new_raw_cell(_RESULTS.render(outputs=figures or words), metadata=cell.metadata)
+    if figures and words:
+        notes = {"slideshow": {"slide_type": "notes"}}
+        yield new_raw_cell(_RESULTS.render(outputs=words), metadata=notes)
