@@ -1,5 +1,6 @@
 # Runs every check and, on main, publishes the book. In the repository's settings, set the Pages
-# source to "GitHub Actions". During term, set the Actions variable SOLUTIONS to no, and rerun.
+# source to "GitHub Actions". It publishes the term edition: no solutions and no staff pages. For
+# the full one, set the Actions variable SOLUTIONS to yes, and run it again.
 name: Test and publish
 
 on:
@@ -15,7 +16,11 @@ jobs:
   test:
     runs-on: ubuntu-latest
     timeout-minutes: 90
+    permissions:
+      contents: read
+      pages: read
     env:
+      PUBLISH: ${{ github.event_name != 'pull_request' && github.ref == 'refs/heads/main' }}
       # pip prefers this index's torch, a CPU build. Two CUDA builds nearly fill a runner's disk.
       PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
     steps:
@@ -25,11 +30,16 @@ jobs:
           python-version: "3.11"
       - name: Lint, test and build
         run: LABKIT_CHROMIUM="$(command -v google-chrome)" .ci/run
+      - id: pages
+        if: env.PUBLISH == 'true'
+        uses: actions/configure-pages@v5
       - name: Build the edition to publish
         run: make book
         env:
-          SOLUTIONS: ${{ vars.SOLUTIONS || 'yes' }}
-      - uses: actions/upload-pages-artifact@v3
+          SOLUTIONS: ${{ vars.SOLUTIONS || 'no' }}
+          BOOK_URL: ${{ steps.pages.outputs.base_url }} # Colab installs labkit from here
+      - if: env.PUBLISH == 'true'
+        uses: actions/upload-pages-artifact@v3
         with:
           path: _build/html
 
@@ -49,7 +59,7 @@ jobs:
       - name: The tests of make quick
         run: python -m pytest --doctest-modules labkit tests -m "not slow and not browser and not peers"
       - name: The marker, which starts and stops processes differently here
-        run: python -m pytest tests/course/test_grading.py -m slow
+        run: python -m pytest tests/marking/test_grading.py -m slow
 
   publish:
     if: github.event_name != 'pull_request' && github.ref == 'refs/heads/main'

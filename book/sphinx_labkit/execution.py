@@ -53,10 +53,12 @@ def run_all(notebooks: Mapping[Path, NotebookNode]) -> None:
 def outputs(notebook: NotebookNode, folder: Path) -> list[list[NotebookNode]]:
     """Return the outputs of each code cell, from the run cached in ``folder`` if it is current."""
     sources = [cell.source for cell in code_cells(notebook)]
-    key = json.dumps([sources, [version(name) for name in LIBRARIES], _hash(Path(__file__))])
+    beside = _files_beside(notebook)
+    code_and_data = [_hash(path) for path in (Path(__file__), *beside.values())]
+    key = json.dumps([sources, [version(name) for name in LIBRARIES], code_and_data])
     cached = folder / f"{hashlib.sha256(key.encode()).hexdigest()}.ipynb"
     if cached not in _runs:
-        _runs[cached] = _current(cached) or _run(sources, cached)
+        _runs[cached] = _current(cached) or _run(sources, beside, cached)
     return [cell.outputs for cell in _runs[cached].cells]
 
 
@@ -73,12 +75,12 @@ def _current(cached: Path) -> NotebookNode | None:
     return run if run.metadata.files == _fingerprint(run.metadata.modules) else None
 
 
-def _run(sources: list[str], cached: Path) -> NotebookNode:
+def _run(sources: list[str], beside: Mapping[Path, Path], cached: Path) -> NotebookNode:
     logging.getLogger(__name__).info("Executing %s", cached.parent.name)
     cells = [nbformat.v4.new_code_cell(code) for code in [*sources, _LIST_IMPORTS]]
     run = nbformat.v4.new_notebook(cells=cells)
     try:
-        _execute(run)
+        _execute(run, beside)
     except CellExecutionError as error:
         raise SphinxError(f"{cached.parent.name}: {error}") from None
     run.metadata.modules = "".join(output.text for output in run.cells.pop().outputs).split()
@@ -89,6 +91,14 @@ def _run(sources: list[str], cached: Path) -> NotebookNode:
             old.unlink()
         write_atomically(cached, nbformat.writes(run))
     return run
+
+
+def _files_beside(notebook: NotebookNode) -> dict[Path, Path]:
+    """The checks and data that a chapter of an instructor's course runs with, by relative path."""
+    if not (folder := notebook.metadata.get("labkit_folder")):
+        return {}
+    paths = (path for path in sorted(Path(folder).rglob("*")) if path.is_file())
+    return {path.relative_to(folder): path for path in paths if path.suffix != ".ipynb"}
 
 
 def _fingerprint(modules: list[str]) -> dict[str, str]:
@@ -113,7 +123,7 @@ def _hash(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def _execute(notebook: NotebookNode) -> None:
+def _execute(notebook: NotebookNode, beside: Mapping[Path, Path]) -> None:
     import_module("matplotlib.font_manager")  # or its first-run notice would land in a page
     threads = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // AT_ONCE))}
     book = {"LABKIT_BOOK": "1", "TQDM_DISABLE": "1", "LABKIT_FIGURES": ""}
@@ -121,6 +131,8 @@ def _execute(notebook: NotebookNode) -> None:
     client.km = client.create_kernel_manager()
     client.km.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])  # this Python, no other
     with tempfile.TemporaryDirectory() as scratch:
+        for name, path in beside.items():
+            write_atomically(scratch / name, path.read_bytes())
         if os.name == "posix":  # ipykernel warns about plain TCP
             client.km.transport, client.km.ip = "ipc", f"{scratch}/kernel"
         client.execute(env={**threads, **KEEP_MEMORY, **os.environ, **book}, cwd=scratch)

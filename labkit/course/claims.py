@@ -18,8 +18,10 @@ def without_claims(code: str) -> str:
             if not isinstance(body, list) or not body or body[0].lineno - 1 in dropped:
                 continue
             if node is not tree and all(map(_is_claim, body)):
-                raise ValueError(f"the block at line {body[0].lineno} has only bare asserts.")
+                raise ValueError(f"line {body[0].lineno}: this block holds only bare asserts.")
             for claim in filter(_is_claim, body):
+                if sum(other.lineno == claim.lineno for other in body) > 1:
+                    raise ValueError(f"line {claim.lineno}: give this assert a line of its own.")
                 first = claim.lineno - 1
                 while first and lines[first - 1].lstrip().startswith("#"):
                     first -= 1

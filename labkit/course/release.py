@@ -84,15 +84,21 @@ def start(folder: Path, course: Path | None = None) -> dict[Path, bool]:
         raise NotADirectoryError(f"{folder} is a file. Name a folder for the notebooks.")
     written: dict[Path, bool] = {}
     for notebook in released_notebooks(course or BUILT_IN):
-        linked = _linked(nbformat.read(notebook, as_version=4))
-        for name in (notebook.name, notebook.stem + CHECKS, *linked):
-            source, target = notebook.parent / name, folder / name
-            if source.exists() and target not in written:
-                renewed = name.endswith(CHECKS) and not _holds(target, source.read_bytes())
+        for name, data in handed_out(notebook).items():
+            if (target := folder / name) not in written:
+                renewed = name.endswith(CHECKS) and not _holds(target, data)
                 written[target] = renewed or not (target.exists() or target.is_symlink())
                 if written[target]:
-                    write_atomically(target, source.read_bytes())
+                    write_atomically(target, data)
     return written
+
+
+def handed_out(notebook: Path) -> dict[str, bytes]:
+    """Return a released notebook and the files that go with it, by their path from its folder."""
+    linked = _linked(nbformat.read(notebook, as_version=4))
+    names = [notebook.name, notebook.stem + CHECKS, *linked]
+    paths = {name: notebook.parent / name for name in names}
+    return {name: path.read_bytes() for name, path in paths.items() if path.exists()}
 
 
 def _files_from(source: Path, code: str, checks_for: Callable[..., str]) -> dict[Path, bytes]:

@@ -1,3 +1,4 @@
+import ast
 import importlib.util
 import os
 import re
@@ -12,6 +13,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 
 from labkit.cli import main
 from labkit.course import student_copy
+from labkit.course.cells import open_notebook
 from labkit.course.release import stale
 
 SOLVED = "def f(x):\n    ### BEGIN SOLUTION\n    return SECRET\n    ### END SOLUTION"
@@ -103,6 +105,70 @@ def test_hidden_tests_and_mark_schemes_are_removed(new_cell, marker):
 def test_unknown_and_mismatched_markers_are_refused(source):
     with pytest.raises(ValueError, match="cell 1: .*(BEGIN|END)"):
         student_copy(new_notebook(cells=[new_code_cell(source)]))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "x = 1  # SOLUTION",
+        "# BEGIN QUESTION\nname: q1",
+        '""" # BEGIN PROMPT',
+        "# ASSIGNMENT CONFIG",
+    ],
+)
+def test_otters_markers_are_named(source):
+    with pytest.raises(ValueError, match="otter-grader") as refusal:
+        student_copy(new_notebook(cells=[new_code_cell(source)]))
+    assert source.splitlines()[0] in str(refusal.value)
+
+
+def test_points_that_would_not_be_marked_are_refused_by_cell(course, open_lab, capsys):
+    def graded(name, points, **kind):
+        return {"nbgrader": {"grade_id": name, "points": points, "grade": True} | kind}
+
+    lab = open_lab()
+    lab.cells[:0] = [
+        new_code_cell("assert f(2) == 4", metadata=graded("tests", 4)),
+        new_markdown_cell("Plot it.", metadata=graded("plot", 3, grade=False, task=True)),
+        new_code_cell(SOLVED, metadata=graded("style", 2, solution=True)),
+        new_code_cell("assert f(3) == 9", metadata=graded("free", 0)),
+    ]
+    lab.save(course / "notebooks/solved/lab.ipynb")
+    assert main(["release"]) == 2 and not (course / "notebooks/student").exists()
+    named = re.findall(r"cell \d.*?\)", capsys.readouterr().err)
+    assert named == ["cell 1 (tests, worth 4)", "cell 2 (plot, worth 3)", "cell 3 (style, worth 2)"]
+
+
+def test_no_student_notebook_has_an_assert_without_a_message(checkout):
+    for path in (checkout / "notebooks/student").glob("*.ipynb"):
+        tree = ast.parse("\n".join(cell.source for cell in open_notebook(path).code))
+        asserts = [node for node in ast.walk(tree) if isinstance(node, ast.Assert)]
+        assert not [ast.unparse(node) for node in asserts if node.msg is None], path.name
+
+
+@pytest.mark.parametrize(
+    ("solved", "released"),
+    [
+        ("a = 1\n\n# As claimed.\nassert (\n    a\n)\n\nb = 2", ["a = 1\n\nb = 2"]),
+        ("assert a, 'Look at a.'\nassert b", ["assert a, 'Look at a.'"]),
+        ("for a in b:\n    print(a)\n    assert a", ["for a in b:\n    print(a)"]),
+        ("%time f()\nfor a in b:\n    if a:\n        assert a", ["%time f()"]),
+        ("text = 'assert a'\n", ["text = 'assert a'\n"]),
+        ("# The claim\nassert a\nassert b\n", []),
+    ],
+)
+def test_the_books_claims_are_left_out_and_an_instructors_asserts_stay(solved, released):
+    notebook = new_notebook(cells=[new_code_cell(solved)])
+    assert [cell.source for cell in student_copy(notebook, claims=False).cells] == released
+    assert student_copy(notebook).cells[0].source == solved
+
+
+@pytest.mark.parametrize(
+    "source", ["def f():\n    assert a", "if a:\n    f()\nelse:\n    assert b", "f(); assert a"]
+)
+def test_a_claim_that_cannot_go_cleanly_is_refused(source):
+    with pytest.raises(ValueError, match="cell 1: .*line"):
+        student_copy(new_notebook(cells=[new_code_cell(source)]), claims=False)
 
 
 def test_check_fails_until_release_is_run(course):

@@ -44,6 +44,21 @@ def test_the_zip_has_runnable_scripts_and_this_machines_versions(bundle):
     assert not [name for name in archive.namelist() if ".pyc" in name]
 
 
+@pytest.mark.parametrize("installer", ["apt-get", "dnf"])
+def test_setup_installs_pip_where_the_image_has_none(bundle, tmp_path, installer):
+    (tmp_path / "source").symlink_to(bundle.with_name("source"))
+    programs = {
+        installer: 'case "$*" in "install -y python3-pip") : > pip;; esac',
+        "python3": 'test -e pip && echo "$*" >> pip',
+    }
+    for name, script in programs.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o700)
+    environment = {"AUTOGRADER": str(tmp_path), "PATH": str(tmp_path)}  # no real installer
+    subprocess.run([shutil.which("bash"), tmp_path / "source/setup.sh"], env=environment)
+    assert (tmp_path / "pip").read_text() == "-m pip install --target tools uv\n"
+
+
 @pytest.mark.parametrize("ending", ["exit 2", "kill -9 $$"])
 def test_there_is_a_result_when_the_marker_dies(bundle, tmp_path, ending):
     results = run(bundle, tmp_path, ending)

@@ -99,6 +99,26 @@ def test_answers_are_found(change, ids):
     assert PAPER.answers(from_json({"cells": cells}).cells) == (ANSWERS, "")
 
 
+@pytest.mark.parametrize("ids", [True, False])
+@pytest.mark.parametrize(
+    ("new_cell", "text"),
+    [
+        (new_code_cell, "plot()\nprint(mine)"),
+        (new_markdown_cell, "## The end\nof my argument"),
+        (new_markdown_cell, "# Problems\nThere are two."),
+        (new_markdown_cell, "### Question 1 revisited\nIt was small."),
+        (new_markdown_cell, "**Answer 1.** shows it too."),
+    ],
+)
+def test_an_answer_goes_on_through_a_cell_that_starts_like_the_courses(new_cell, text, ids):
+    cells = filled()
+    cells[6:6] = [new_cell(text), new_markdown_cell("And so on.")]
+    cells = [cell if ids else cell._replace(ids=()) for cell in from_json({"cells": cells}).cells]
+    whole = ANSWERS | {"total_written": f"Nothing.\n\n{text}\n\nAnd so on."}
+    assert PAPER.answers(cells) == (whole, "")
+    assert PAPER.owners(cells) == ["", "one", "one", "two", "two", *["total_written"] * 3, "", ""]
+
+
 def test_text_under_no_question_is_kept_and_a_blank_is_blank():
     picture = new_markdown_cell("It is large: ![](data:image/png;base64,AAAA)")
     found = PAPER.answers(from_json({"cells": [*RELEASED.cells, picture]}).cells)
