@@ -59,10 +59,12 @@ def test_setup_installs_pip_where_the_image_has_none(bundle, tmp_path, installer
     assert (tmp_path / "pip").read_text() == "-m pip install --target tools uv\n"
 
 
-@pytest.mark.parametrize("ending", ["exit 2", "kill -9 $$"])
-def test_there_is_a_result_when_the_marker_dies(bundle, tmp_path, ending):
+@pytest.mark.parametrize(
+    ("ending", "cause"), [("exit 2", "refused"), ("kill -9 $$", "did not finish")]
+)
+def test_there_is_a_result_when_the_marker_dies(bundle, tmp_path, ending, cause):
     results = run(bundle, tmp_path, ending)
-    assert results["score"] == 0 and "did not finish" in results["output"]
+    assert results["score"] == 0 and cause in results["output"]
 
 
 @pytest.mark.slow

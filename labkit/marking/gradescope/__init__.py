@@ -26,6 +26,7 @@ def build_autograder(
     *,
     notebook: str | None = None,
     partial: bool = False,
+    any_release: bool = False,
     course: Path | None = None,
     memory: int = MEMORY_MB,
 ) -> None:
@@ -34,7 +35,9 @@ def build_autograder(
         raise ValueError(f"-o must name a .zip file; got {output}.")
     if not 200 <= memory <= 10**6:
         raise ValueError("Pass a --memory from 200 to 1000000 MB.")
-    options = ["--memory", str(memory), *["--partial"] * partial]
+    options = ["--memory", str(memory)]
+    options += ["--partial"] if partial else []
+    options += ["--any-release"] if any_release else []
     loaded = load_course(course)
     options += ["--notebook", loaded.named(notebook).name] if notebook else []
     files = {name: (_HERE / name).read_bytes() for name in ("setup.sh", "run_autograder")}
@@ -73,8 +76,10 @@ def _pins() -> Iterator[str]:
     if (project := _PACKAGE.with_name("pyproject.toml")).exists():  # newer than what pip recorded
         needed = tomllib.loads(project.read_text("utf-8"))["project"]["dependencies"]
     else:
-        needed = metadata.requires("labkit")
-    for line in needed:
-        if "extra ==" not in line:
-            name = re.split(r"[^\w.-]", line)[0]
+        needed = metadata.requires("labkit") or []
+    for line in (line for line in needed if "extra ==" not in line):
+        name = re.split(r"[^\w.-]", line)[0]
+        try:
             yield f"{name}=={metadata.version(name).partition('+')[0]}\n"
+        except metadata.PackageNotFoundError:  # only Linux needs it, and this is not Linux
+            yield f"{line}\n"
