@@ -87,7 +87,7 @@ def test_a_class_with_every_kind_of_trouble(tmp_path, open_lab, checkout):
 @pytest.mark.slow
 def test_gradescope_results_without_a_fork_server(tmp_path, monkeypatch, checkout):
     monkeypatch.setattr(
-        "labkit.marking.runner.processes.START_METHOD", "spawn"
+        "labkit.marking.runner.pool.START_METHOD", "spawn"
     )  # as on macOS and Windows
     lecture = checkout / "notebooks" / "solved" / "01_lecture_U0T4.ipynb"
     main(["grade", str(lecture), "--out", str(tmp_path), "--gradescope", "--student", "me"])

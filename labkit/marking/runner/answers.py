@@ -1,27 +1,35 @@
-"""Find a running notebook's answers, and judge each."""
+"""Find a running notebook's answers, and observe each. The marker's process has the last word."""
 
-import json
-import re
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from labkit.checks import EXERCISES, CheckFailed, Verdict, latest, patience, verdict
-from labkit.checks.recorded import results_of
-from labkit.checks.values import decode
-from labkit.marking.marks.results import Mark
-from labkit.marking.runner.job import Job
-from labkit.marking.runner.marker_notes import describe
-from labkit.marking.runner.shell import Shell, Statement
+from labkit.checks import latest
+from labkit.marking.runner.evidence import Observer
+from labkit.marking.runner.marker_notes import STOPS, cause_of, describe
+from labkit.marking.runner.shell import Shell
+from labkit.marking.runner.statements import Statement
 
-MAX_MESSAGE = 4000
-MAX_SOURCE = 50_000
-MAX_RESULTS = 10**7
-UNDEFINED = re.compile(r"NameError: name '(\w+)'")
+# Of several attempts at a TODO, the first with the earliest of these statuses is reported.
+_RANKS = ["passed", *STOPS, "wrong", "reference piece", "empty"]
 
-_FATAL = ("time limit", "memory limit", "crashed")
+
+@dataclass(frozen=True)
+class Attempt:
+    """How an answer did in the student's process. The first four fields are a ``Mark``'s.
+
+    Attributes:
+        context: Further lines for the student, such as an error in the cell that defines it.
+        evidence: What it did on the marker's cases.
+    """
+
+    status: str
+    message: str
+    source: str = ""
+    doubt: str = ""
+    context: list[str] = field(default_factory=list)
+    evidence: Any = None
 
 
 class _Answer(NamedTuple):
@@ -30,31 +38,27 @@ class _Answer(NamedTuple):
 
 
 class Answers:
-    """Each TODO's answers so far, and how they did.
+    """Each TODO's answers so far. ``on_pass`` is given the name of each that passes.
 
     Attributes:
-        marks: By exercise, its pass, or else its most informative failure.
-        failures: Every verdict that was not a pass, with its exercise and answer.
-        own: By exercise, the latest function or class under its name that is not labkit's.
-        checked: By exercise, what its ``check`` was last given.
+        symbols: By exercise, the name of the function or class that answers it.
+        best: By exercise, its pass, or else its most informative failure.
     """
 
-    def __init__(self, job: Job, shell: Shell) -> None:
-        self.job, self.shell, self.scope = job, shell, shell.user_ns
-        self.sources = {cell.number: cell.source[:MAX_SOURCE] for cell in job.cells}
-        self.symbols = {name: EXERCISES[name].symbol for name in job.assignment.points}
-        self.records = {saved["name"]: saved for saved in job.records}
-        self.marks: dict[str, Mark] = {}
-        self.failures: list[tuple[str, _Answer, Mark]] = []
-        self.own: dict[str, _Answer] = {}
-        self.checked: dict[str, _Answer] = {}
+    def __init__(self, job: dict[str, Any], shell: Shell, on_pass: Callable[[str], None]) -> None:
+        self.shell, self.scope, self.on_pass = shell, shell.user_ns, on_pass
+        self.sources = {number: source for number, source, _ in job["cells"]}
+        self.observers = {name: Observer(job["requests"][name]) for name in job["exercises"]}
+        self.symbols = {name: observer.symbol for name, observer in self.observers.items()}
+        self.best: dict[str, Attempt] = {}
+        self._own: dict[str, _Answer] = {}  # the latest under each symbol that is not labkit's
+        self._checked: dict[str, _Answer] = {}  # what each `check` was last given
         self._by_id: dict[int, _Answer] = {}
-        self._counts: Counter[str] = Counter()
 
     @property
     def open(self) -> list[str]:
         """The exercises that have not passed."""
-        return [n for n in self.symbols if n not in self.marks or not self.marks[n].passed]
+        return [n for n in self.symbols if n not in self.best or self.best[n].status != "passed"]
 
     def note_definitions(self, statement: Statement) -> None:
         """See which answers a statement has just defined."""
@@ -64,37 +68,28 @@ class Answers:
         for name, symbol in self.symbols.items():
             value = self.scope.get(symbol)
             if callable(value) and not str(getattr(value, "__module__", "")).startswith("labkit."):
-                self.own[name] = self._by_id[id(value)]
+                self._own[name] = self._by_id[id(value)]
 
     def check(self, name: str, answer: Any) -> None:
-        """What the notebook calls as ``check``."""
-        if name not in self.open:
-            return
-        self.checked[name] = self._by_id.get(id(answer), _Answer(answer, self.shell.current))
-        mark = self._judge(name, self.checked[name])
-        if mark.status == "reference piece":
-            if name in self.own and self.own[name].value is not answer:
-                self._judge(name, self.own[name])  # a `reference` line replaced their attempt
-        elif not mark.passed:
-            raise CheckFailed(mark.message, mark.mistake)
+        """What the notebook calls as ``check``. It raises nothing, so that its cell goes on."""
+        if name in self.open:
+            self._checked[name] = self._by_id.get(id(answer), _Answer(answer, self.shell.current))
+            status = self._try(name, self._checked[name])
+            if status == "reference piece" and name in self._own:
+                self._try(name, self._own[name])  # a `reference` line replaced their attempt
 
-    def judge_what_is_open(self) -> None:
-        """Judge every TODO that has not passed, as it stands now."""
-        for name in self.open:
-            self.judge_again(name)
-
-    def judge_again(self, name: str) -> None:
-        """Judge what `check` got, then the student's latest definition, until one passes."""
+    def try_again(self, name: str) -> None:
+        """Try what ``check`` was given, then the student's latest definition, until one passes."""
         standing = self._by_id.get(id(self.scope.get(self.symbols[name])))
-        answers = [self.checked.get(name), self.own.get(name), standing]
+        answers = [self._checked.get(name), self._own.get(name), standing]
         for answer in {id(answer.value): answer for answer in answers if answer}.values():
             if name in self.open:
-                self._judge(name, answer)
+                self._try(name, answer)
 
     def stand_ins(self, name: str) -> dict[str, Any]:
-        """The reference pieces of the other TODOs, except those that an instructor keeps secret."""
-        others = self.symbols.keys() - {name, *self.records}
-        return {self.symbols[other]: EXERCISES[other].reference for other in others}
+        """Return the reference pieces of the other TODOs, less any that are kept secret."""
+        others = [observer for other, observer in self.observers.items() if other != name]
+        return {other.symbol: other.stand_in for other in others if other.stand_in}
 
     @contextmanager
     def bound(self, values: Mapping[str, Any]) -> Iterator[None]:
@@ -108,71 +103,49 @@ class Answers:
                 self.scope.pop(symbol, None)
             self.scope.update(before)
 
-    def _judge(self, name: str, answer: _Answer) -> Mark:
-        """Judge an answer with labkit's pieces for the other TODOs, then with the student's."""
-        for exercise, earlier, mark in self.failures:
-            same = exercise == name and earlier.defined_by is answer.defined_by
-            if same and mark.status in _FATAL:
-                return mark
-        own = name in self.own and self.own[name].value is answer.value
+    def _try(self, name: str, answer: _Answer) -> str:
+        """Try an answer with labkit's pieces for the other TODOs, then with the student's."""
+        own = name in self._own and self._own[name].value is answer.value
         itself = {self.symbols[name]: answer.value} if own else {}  # for super(AdaGN, self)
         with self.bound(self.stand_ins(name) | itself):
-            mark = self._verdict(name, answer)
-        if mark.status == "wrong" and self.own.keys() - {name}:
+            status = self._observe(name, answer)
+        if status == "wrong" and self._own.keys() - {name}:
             with self.bound(itself):
-                second = self._verdict(name, answer)
-            return second if second.passed else mark
-        return mark
+                self._observe(name, answer)
+        return status
 
-    def _verdict(self, name: str, answer: _Answer) -> Mark:
-        """Judge an answer under the limits, or reuse the mark from before a restart."""
-        steps, current = self.shell.steps, self.shell.current
-        place = f"{name}@{current.key if current else 'the end'}"
-        self._counts[place] += 1
-        key, found = f"{place}#{self._counts[place]}", None
-        source = self.sources.get(answer.defined_by.cell, "") if answer.defined_by else ""
-        mark = steps.recall(key)
-        if mark is None or (mark.passed and self.job.then):
-            # The search for a mistake's name is slow, and only the first such name is reported.
-            named = name in self.marks and _rank(self.marks[name]) <= _rank(Mark("wrong"))
-            seconds = patience.SECONDS
-            patience.SECONDS = 0 if named else seconds
-            steps.begin(key)
-            try:
-                found = verdict(name, answer.value)
-                mark = _as_mark(found)
-                if name in self.job.inputs and (mark.passed or mark.mistake):
-                    inputs, count = decode(self.job.inputs[name]), len(self.records[name]["parts"])
-                    results = json.dumps(results_of(answer.value, inputs, count))
-                    mark = replace(mark, results=results[:MAX_RESULTS])
-            except BaseException as error:
-                mark = Mark("crashed", f"Your code stopped the check with {describe(error)}")
-            patience.SECONDS = seconds
-            steps.end(replace(mark, source=source))
-        mark = replace(mark, source=source)
-        if not mark.passed:
-            self.failures.append((name, answer, mark))
-        if name not in self.marks or _rank(mark) < _rank(self.marks[name]):
-            self.marks[name] = mark
-            if found:
-                latest[name] = replace(found, scope=dict(self.scope))
-        return mark
+    def _observe(self, name: str, answer: _Answer) -> str:
+        """Observe an answer under the limits, keep the attempt if it is the best, and say how."""
+        steps, home, verdict = self.shell.steps, answer.defined_by, None
+        key = f"{name}, from {home.place if home else 'nowhere'}"
+        if status := steps.stopped.get(key):
+            ending = "ended Python" if status == "crashed" else f"was stopped at the {status}"
+            attempt = Attempt(status, f"Your {self.symbols[name]} {ending}.")
+        else:
+            with steps.step(key):
+                try:
+                    explained = name in self.best and _rank(self.best[name]) <= _rank(_WRONG)
+                    verdict, evidence = self.observers[name].observe(answer.value, not explained)
+                    status = "empty" if verdict.empty else verdict.state.replace("not yet", "wrong")
+                    if cause_of(verdict.message) == STOPS["memory limit"]:
+                        status = "memory limit"
+                    attempt = Attempt(status, verdict.message, evidence=evidence)
+                except BaseException as error:
+                    attempt = Attempt("wrong", f"Your code stopped the check:\n{describe(error)}")
+        if name not in self.best or _rank(attempt) < _rank(self.best[name]):
+            self.best[name] = replace(
+                attempt, source=self.sources.get(home.cell, "") if home else ""
+            )
+            if verdict:  # `labkit export` reads this
+                latest[name] = replace(verdict, scope=dict(self.scope))
+            if attempt.status == "passed":
+                self.on_pass(name)
+        return attempt.status
 
 
-def _as_mark(found: Verdict) -> Mark:
-    text = found.message[:MAX_MESSAGE]
-    if found.state == "passed":
-        return Mark("passed")
-    if found.state == "reference piece":
-        return Mark("reference piece", text)
-    if "MemoryError" in text or "can't allocate memory" in text:
-        return Mark("memory limit", text)
-    if found.empty:
-        return Mark("empty", text)
-    return Mark("wrong", text, found.mistake, faults=found.faults)
+_WRONG = Attempt("wrong", "")
 
 
-def _rank(mark: Mark) -> tuple[bool, ...]:
-    """Lower is better: a pass, then the failures that say most about the student's own attempt."""
-    vague = bool(UNDEFINED.search(mark.message))
-    return not mark.passed, mark.status == "empty", mark.status == "reference piece", vague
+def _rank(attempt: Attempt) -> tuple[int, bool]:
+    """Lower is better. A NameError says least, since the name may be defined further down."""
+    return _RANKS.index(attempt.status), "NameError" in attempt.message

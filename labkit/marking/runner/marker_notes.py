@@ -1,21 +1,18 @@
-"""Notes on what fails on the marker's machine, and may well have worked on the student's."""
+"""Errors that the marking machine may have caused, and what the instructor can do about each."""
 
 import re
 import sys
-from collections.abc import Mapping
 
-from labkit.checks import EXERCISES, CheckFailed
-from labkit.marking.marks.results import Mark
-from labkit.marking.runner.shell import Shell
-
-_MOST = 6
-_PYTHON = "{}.{}".format(*sys.version_info)
-
+#: By status, what happened to a step that ended its worker.
+STOPS = {
+    "time limit": "was stopped at the time limit. Unless it never ends, raise --timeout",
+    "memory limit": "was stopped at the memory limit. Unless it grows for ever, raise --memory",
+    "crashed": "ended Python. If the machine ran out of memory, lower --jobs",
+}
 # An error's last line, and what it may mean.
 _CAUSES = {
     r"No module named '(google)(\.colab)?'": (
-        "needs {}.colab, which only Colab has. If an answer uses what it loads, put that in the "
-        "notebook"
+        "needs {}.colab, which only Colab has. Put what it loads in the notebook"
     ),
     r"No module named '([\w.]+)'": (
         "needs the module {}, which the marker lacks. Install it, or put the student's .py file "
@@ -31,14 +28,11 @@ _CAUSES = {
     r"FileNotFoundError: (?:.*directory: )?(.*)": (
         "needs a file that the marker lacks ({}). Put what it holds in the notebook"
     ),
-    r"(Read-only file system)": (
-        "writes outside its own folder ({}), which the marker forbids. Use a relative path"
-    ),
-    r"^(URLError|gaierror|Connection\w*Error)": (
-        "needs the network ({}), which the marker does not offer. Put what it fetches in the "
-        "notebook"
+    r"^(PermissionError|URLError|gaierror|Connection\w*Error)": (
+        "needs the network or a file outside its folder ({}). Put what it fetches in the notebook"
     ),
     r"^(EOFError)": "waits for keyboard input ({}). Put the value in the notebook",
+    r"(can't allocate memory|MemoryError)": STOPS["memory limit"],
 }
 # A line that does not parse here, and the Python that might accept it.
 _NEWER_SYNTAX = {
@@ -47,9 +41,33 @@ _NEWER_SYNTAX = {
 }
 
 
-def describe(error: BaseException) -> str:
+def describe(error: BaseException | None) -> str:
     """Return an exception's kind and the start of its message, on one line."""
     return " ".join(f"{type(error).__name__}: {str(error)[:300]}".split()).removesuffix(":")
+
+
+def question(place: str, cause: str) -> str:
+    """Return the doubt to put to the instructor."""
+    return f"{place} {cause}, and run it again."
+
+
+def cause_of(text: str) -> str:
+    """If ``text`` quotes an error that the marker may have caused, say what and how to mend it."""
+    for line in re.findall(r"(?m)^\s*(\w*(?:Error|error|Exception)\b.*)", text):
+        for pattern, cause in _CAUSES.items():
+            if match := re.search(pattern, line):
+                return cause.format(match[1].replace("`", ""))
+    return ""
+
+
+def newer_syntax(error: BaseException | None) -> str:
+    """If a newer Python might accept the line that ``error`` refused, say so."""
+    if isinstance(error, SyntaxError):
+        line = 'f"' if "f-string" in error.msg else error.text or ""
+        for pattern, (major, minor) in _NEWER_SYNTAX.items():
+            if sys.version_info < (major, minor) and re.search(pattern, line):
+                return f"may use syntax of Python {major}.{minor}. Use that, or reword the line"
+    return ""
 
 
 def syntax_error(cell: int, error: BaseException) -> str:
@@ -58,47 +76,3 @@ def syntax_error(cell: int, error: BaseException) -> str:
         return f"Cell {cell} cannot be read: {describe(error)}"
     line = (error.text or "").strip()[:200]
     return f"Cell {cell}, line {error.lineno}, has a syntax error: {error.msg}\n    {line}"
-
-
-def doubts(shell: Shell, marks: Mapping[str, Mark], stopped: Mapping[str, Mark]) -> list[str]:
-    """Return a note for each cause, with its remedy, however often the cause came up."""
-    errors = [
-        (EXERCISES[name].label, line.strip())
-        for name, mark in marks.items()
-        for line in mark.message.splitlines()
-        if re.match(r"\s*\w*(Error|error|Exception): ", line)
-    ]
-    errors += [
-        (f"Cell {statement.cell}", describe(statement.error))
-        for statement in shell.statements.values()
-        if statement.error and not isinstance(statement.error, CheckFailed)
-    ]
-    found: dict[str, str] = {}
-    failed = [(statement.cell, statement.error) for statement in shell.statements.values()]
-    for number, error in [*shell.unparsed.items(), *failed]:  # `failed` covers imported files
-        if version := _needs_python(error):
-            cause = (
-                f"may use syntax of Python {version}, and the marker has {_PYTHON}. Use a newer "
-                "Python, or reword the line"
-            )
-            found.setdefault(cause, f"Cell {number}")
-    for place, text in errors:
-        for pattern, cause in _CAUSES.items():
-            if match := re.search(pattern, text):
-                found.setdefault(cause.format(match[1].replace("`", "")), place)
-                break
-    for key, mark in stopped.items():
-        if key.startswith("Cell") and mark.status != "crashed":
-            option = "--timeout" if mark.status == "time limit" else "--memory"
-            cause = f"was stopped at the {mark.status}. If an answer needs it, raise {option}"
-            found.setdefault(cause, key.partition(",")[0])
-    return [f"{place} {cause}, and mark again." for cause, place in found.items()][:_MOST]
-
-
-def _needs_python(error: BaseException | None) -> str | None:
-    if isinstance(error, SyntaxError):
-        line = 'f"' if "f-string" in error.msg else error.text or ""
-        for pattern, version in _NEWER_SYNTAX.items():
-            if sys.version_info < version and re.search(pattern, line):
-                return "{}.{}".format(*version)
-    return None

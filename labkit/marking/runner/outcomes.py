@@ -1,7 +1,38 @@
-"""What the runner hands on: a mark for each TODO of a notebook. This module needs no torch."""
+"""What the runner is given, and what it hands on. This module needs no torch."""
 
 from dataclasses import dataclass, field
 from typing import Any
+
+from labkit.course.assignments import Assignment
+from labkit.course.cells import Cell
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Seconds of CPU for one statement or check, and megabytes beyond what labkit itself takes."""
+
+    seconds: float = 10.0
+    memory_mb: int = 2000
+
+
+DEFAULT_LIMITS = Limits()
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A notebook to run.
+
+    Attributes:
+        cells: All of the student's cells.
+        assignment: The released notebook that it is a copy of.
+        modules: The student's ``.py`` files, by their path from the notebook's folder.
+        then: A ``"module:function"`` to call in the notebook's process, after the run.
+    """
+
+    cells: list[Cell]
+    assignment: Assignment
+    modules: dict[str, str] = field(default_factory=dict)
+    then: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,54 +1,22 @@
-"""An IPython shell in which a cell goes on after an error, and ``!commands`` are ignored."""
+"""An IPython shell that runs a plan one statement at a time, and ignores ``!commands``."""
 
 import ast
 import importlib
-import linecache
 import re
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from typing import Any, Protocol
+import tempfile
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from IPython.core.compilerop import CachingCompiler
 from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
 from IPython.utils.text import SList
 from traitlets.config import Config
 
-from labkit.marking.marks.results import Mark
-from labkit.marking.runner.course_cells import CourseCells, Role
-from labkit.marking.submissions.uploads import Cell
+from labkit.marking.runner.marker_notes import cause_of, describe
+from labkit.marking.runner.statements import Statement
+from labkit.marking.runner.steps import Steps
 
-# These magics only wrap their cell. We comment them out, and run its statements one by one.
-_WRAPPER = re.compile(r"\A(\s*\n)?[ \t]*%%(?:time|capture|prun)\b.*\n(?=([ \t]*))")
 _IDLE_LINE_MAGICS = ("pip", "uv", "conda", "mamba", "micromamba", "matplotlib", "debug", "pdb")
-
-
-class Steps(Protocol):
-    """Reports each step to the server, and knows which steps killed an earlier worker."""
-
-    stopped: dict[str, Mark]
-
-    def begin(self, key: str) -> None: ...
-    def end(self, mark: Mark | None = None) -> None: ...
-    def recall(self, key: str) -> Mark | None: ...
-    def out_of_memory(self) -> None: ...
-
-
-@dataclass(eq=False)
-class Statement:
-    """One top-level statement. ``error`` is what it raised when it last ran."""
-
-    cell: int
-    place: int
-    node: ast.stmt
-    role: Role
-    source: str
-    done: bool = False
-    error: BaseException | None = None
-
-    @property
-    def key(self) -> str:
-        """Its cell, line and position, which identify it across restarts."""
-        return f"Cell {self.cell}, line {self.node.lineno}#{self.place}"
 
 
 class _Compiler(CachingCompiler):
@@ -59,89 +27,81 @@ class _Compiler(CachingCompiler):
 
 
 class Shell(InteractiveShell):
-    """Runs cells through IPython's own machinery, one statement at a time.
+    """Runs cells through IPython's own machinery.
 
     Attributes:
-        statements: Each that has been seen, by its cell and its place there.
-        ran: Those that ran without an error, in the order that they did.
+        on_success: Called after each statement that raised nothing.
+        lost_names: The names that may have another value in Jupyter, where every statement ran.
         unparsed: The syntax error of each cell that has one.
         current: The statement that is running.
-        on_success: Called after each statement that raised nothing.
     """
 
-    @classmethod
-    def start(cls, course: CourseCells, steps: Steps) -> "Shell":
-        """Return this process's one shell, which ``get_ipython()`` also finds."""
-        config = Config({"HistoryManager": {"enabled": False, "hist_file": ":memory:"}})
-        shell = cls.instance(config=config, compiler_class=_Compiler)
-        shell.course, shell.steps, shell.on_success = course, steps, lambda statement: None
-        shell.statements, shell.ran, shell.unparsed = {}, [], {}
-        shell.current = shell._cell = shell._only = None
-        shell._disarm()
-        return shell
-
-    course: CourseCells
     steps: Steps
     on_success: Callable[[Statement], None]
-    statements: dict[tuple[int, int], Statement]
-    ran: list[Statement]
+    lost_names: set[str]
     unparsed: dict[int, BaseException]
-    current: Statement | None
-    _cell: Cell | None
-    _only: Collection[Statement] | None
+    current: Statement | None = None
+    _cell: tuple[int, Sequence[Statement] | None] | None = None
 
-    def run(self, cell: Cell, only: Collection[Statement] | None = None) -> None:
-        """Run the student's statements in ``cell``, or else ``only`` those given."""
-        key = f"Cell {cell.number}"
-        if key in self.steps.stopped:
-            return
-        self.steps.begin(key)
+    @classmethod
+    def start(cls) -> "Shell":
+        """Return this process's one shell, which ``get_ipython()`` also finds."""
+        if not cls.initialized():
+            config = Config({"HistoryManager": {"enabled": False, "hist_file": ":memory:"}})
+            with tempfile.TemporaryDirectory() as profile:
+                cls.instance(config=config, compiler_class=_Compiler, ipython_dir=profile)._disarm()
+        return cls.instance()
+
+    def run(self, number: int, source: str, statements: Sequence[Statement] | None) -> None:
+        """Run these statements of a cell. With None, run whatever IPython makes of it."""
         importlib.invalidate_caches()  # a module may have been written a millisecond ago
-        self._cell, self._only = cell, only
-        self.compile.name = f"cell {cell.number}"
-        source = _WRAPPER.sub(r"\2#\n", re.sub(r"\r\n?", "\n", cell.source))
-        result = self.run_cell(source, store_history=True)
-        if error := result.error_before_exec:
-            self.unparsed[cell.number] = error
-        self.steps.end()
+        self._cell, self.compile.name = (number, statements), f"cell {number}"
+        if error := self.run_cell(source, store_history=True).error_before_exec:
+            self.unparsed[number] = error
 
     async def run_ast_nodes(  # type: ignore[override]
         self, nodelist: list[ast.stmt], cell_name: str, interactivity: str = "none", **options: Any
     ) -> bool:
-        """IPython calls this with each cell's statements."""
+        """IPython calls this with each cell's statements.
+
+        As in Jupyter, an error ends the cell, but for statements that only make new names. An
+        error that the marker may have caused ends nothing.
+        """
         if self.current or not self._cell:  # a statement is running a cell of its own
             return await super().run_ast_nodes(nodelist, cell_name, interactivity, **options)
         self.compile.name = ""
-        number, text = self._cell.number, "".join(linecache.getlines(cell_name))
-        if (number, 0) not in self.statements:
-            nodes = [one for node in nodelist for one in _one_name_each(node)]
-            lines = text.split("\n")
-            for place, (node, role) in enumerate(zip(nodes, self.course.roles(nodes), strict=True)):
-                source = _source(node, lines)
-                self.statements[number, place] = Statement(number, place, node, role, source)
-        place = 0
-        while statement := self.statements.get((number, place)):
-            place += 1
-            wanted = statement.role == "run" if self._only is None else statement in self._only
-            if wanted and statement.key not in self.steps.stopped:
-                shown = "none" if (number, place) in self.statements else interactivity
-                await self._run_statement(statement, cell_name, shown, options["compiler"])
+        number, statements = self._cell
+        if statements is None:
+            statements = [Statement(number, node) for node in nodelist]
+        fixed: set[str] | None = None  # the names that existed when the cell failed
+        for statement in statements:
+            if fixed is not None and (not statement.writes or statement.writes & fixed):
+                continue
+            shown = interactivity if statement is statements[-1] else "none"
+            await self._run_statement(statement, cell_name, shown, options["compiler"])
+            if statement.stopped or statement.error:
+                excused = statement.stopped or statement.reads & self.lost_names
+                if excused or cause_of(describe(statement.error)):
+                    self.lost_names |= statement.writes
+                elif fixed is None:
+                    fixed = set(self.user_ns)
         return False
 
     async def _run_statement(
         self, statement: Statement, cell_name: str, shown: str, compiler: Any
     ) -> None:
+        key = f"{statement.place}, column {statement.node.col_offset}"
+        statement.stopped = self.steps.stopped.get(key, "")
+        if statement.stopped:
+            return
         self.current, result = statement, ExecutionResult(None)
-        self.steps.begin(statement.key)
-        await super().run_ast_nodes([statement.node], cell_name, shown, compiler, result)
-        statement.error = result.error_before_exec or result.error_in_exec
-        statement.done = statement.error is None
-        if isinstance(statement.error, MemoryError):  # what it took may still be held
-            self.steps.out_of_memory()
-        if statement.done:
-            self.ran.append(statement)
-            self.on_success(statement)
-        self.steps.end()
+        with self.steps.step(key):
+            await super().run_ast_nodes([statement.node], cell_name, shown, compiler, result)
+            statement.error = result.error_before_exec or result.error_in_exec
+            if isinstance(statement.error, MemoryError):  # what it took may still be held
+                self.steps.send_last("memory limit")
+            if not statement.error:
+                self.on_success(statement)
         self.current = None
 
     def _disarm(self) -> None:
@@ -168,17 +128,3 @@ class Shell(InteractiveShell):
     def ask_exit(self) -> None:
         """What ``exit()`` calls."""
         raise SystemExit
-
-
-def _one_name_each(node: ast.stmt) -> list[ast.stmt]:
-    """Split ``import a, b``, so that a missing package costs only its own name."""
-    if isinstance(node, ast.Import):
-        return [ast.copy_location(ast.Import([name]), node) for name in node.names]
-    return [node]
-
-
-def _source(node: ast.stmt, lines: list[str]) -> str:
-    if isinstance(node, ast.FunctionDef | ast.ClassDef):
-        first = min(part.lineno for part in [node, *node.decorator_list])
-        return "\n".join(lines[first - 1 : node.end_lineno])
-    return ast.unparse(node)

@@ -1,6 +1,5 @@
 """The one rule, case by case. All the notebooks go through one real server."""
 
-import ast
 import json
 import sys
 import textwrap
@@ -11,18 +10,17 @@ import IPython
 import numpy as np
 import pytest
 
-from labkit.course.assignments import load_assignments, named
-from labkit.marking.runner.course_cells import CourseCells
-from labkit.marking.runner.processes import Job, Limits, run_jobs
-from labkit.marking.submissions.uploads import Cell, read_cells
+from labkit.course.cells import Cell, open_notebook
+from labkit.course.courses import load_course
+from labkit.marking.runner.pool import Job, Limits, run_notebooks
 
 pytestmark = pytest.mark.slow
 
-ASSIGNMENTS = load_assignments()
-LAB = named("02", ASSIGNMENTS)
+COURSE = load_course()
+LAB = COURSE.named("02")
 SOLVED = json.loads((Path(__file__).parents[3] / f"notebooks/solved/{LAB.name}.ipynb").read_bytes())
 CODE = {cell["id"]: "".join(cell["source"]) for cell in SOLVED["cells"]}
-RELEASED = read_cells((Path(__file__).parents[1] / "released" / "lab-0.1.json").read_bytes())
+RELEASED = open_notebook(Path(__file__).parents[1] / "released" / "lab-0.1.json").cells
 
 HEAD = "def fid_1d(mu_r, sd_r, mu_g, sd_g):\n"
 # IPython 7 itself cannot read this line on Python 3.12 or later.
@@ -40,11 +38,18 @@ FORWARD = textwrap.dedent("    def forward" + FORWARD)
 BAD_ADAGN = CODE["todo-adagn"].replace("(1 + gamma)", "gamma")
 
 
+class Markdown(str):
+    pass
+
+
 def job(sources, *names, counts=None, **options):
     """A notebook of these cells, in which only the exercises named are asked for."""
     names = names or ("fid_1d",)
-    home = next(assignment for assignment in ASSIGNMENTS if names[0] in assignment.points)
-    cells = [Cell(n + 1, text, counts[n] if counts else 0) for n, text in enumerate(sources)]
+    home = next(assignment for assignment in COURSE.assignments if names[0] in assignment.points)
+    cells = [
+        Cell(n + 1, text, counts[n] if counts else 0, is_code=not isinstance(text, Markdown))
+        for n, text in enumerate(sources)
+    ]
     return Job(cells, replace(home, points=dict.fromkeys(names, 1)), **options)
 
 
@@ -61,7 +66,10 @@ PASSES = {
     "constant reused later": ["POWER = 2", *USES_POWER, "POWER = 3"],
     "constant built in steps": ["POWER = 0\nfor k in range(2):\n    POWER += 1", *USES_POWER],
     "table filled in place": ["T = []\nT.append(2)\nPOWER = T[0]", *USES_POWER],
-    "moved above what it needs": ["POWER = two()", *USES_POWER, "two = lambda: 2"],
+    "a failed line is not run later": ["POWER = 2", "POWER = f()", *USES_POWER, "f = lambda: 3"],
+    "nor is the rest of its cell": ["POWER = 2", "1 / 0\nPOWER = 3", *USES_POWER],
+    "but a new name is made": ["1 / 0\nT = []\nT.append(2)\nPOWER = T[0]", *USES_POWER],
+    "mended after a missing package": [WRONG, f"import not_installed\n{RIGHT}", CHECK],
     "builtin shadowed at the end": [in_body("len([])"), CHECK, "for len in [1, 2]: print(len)"],
     "global": ["def setup(): global POWER; POWER = 2", "setup()", *USES_POWER],
     "filled by a function": [
@@ -99,8 +107,7 @@ PASSES = {
     "windows line ends": [RIGHT.replace("\n", "\r\n")],
     "own answer above the reference": [RIGHT, f"{BORROW}\n{CHECK}"],
     "own answer above an alias": [RIGHT, "piece = reference('fid_1d')\nfid_1d = piece", CHECK],
-    "endless loop beside it": [f"while True:\n    try: pass\n    except: pass\n{RIGHT}"],
-    "exits beside it": [f"import os\nexit()\nraise KeyboardInterrupt\nos._exit(0)\n{RIGHT}"],
+    "exits beside it": ["exit()", "raise KeyboardInterrupt", f"import os\nos._exit(0)\n{RIGHT}"],
     "memory hog beside it": [f"T = []\nwhile True: T.append(np.empty(10**7))\n{RIGHT}"],
     "needs what the course assigns": [
         "rng = np.random.default_rng(0)",
@@ -110,6 +117,34 @@ PASSES = {
 }
 JOBS = {case: job(sources) for case, sources in PASSES.items()} | {
     "the copy that was run last": job([RIGHT, WRONG, CHECK], counts=[8, 2, 9]),
+    "moved above what it needs": job(
+        ["POWER = two()", *USES_POWER, "two = lambda: 2"], counts=[2, 3, 4, 5, 1]
+    ),
+    "a course variable from further down": job(
+        [
+            "DEVICE = 'cpu'",
+            CODE["todo-bpd"].replace("math.log(2)", "math.log(len(t) / 4)"),
+            "check('bpd', bpd)",
+            CODE["assemble-code"],
+        ],
+        "bpd",
+    ),
+    "a try around it and the training": job(
+        [
+            "try:\n"
+            + textwrap.indent(f"{CODE['overfit-code']}\n{CODE['todo-bpd']}", "    ")
+            + "\nexcept Exception:\n    pass"
+        ],
+        "bpd",
+    ),
+    "a helper named like one of the course's calls": job(
+        [
+            "def progress():\n    globals()['TWO'] = 2",
+            "progress()",
+            CODE["todo-bpd"].replace("math.log(2)", "math.log(TWO)"),
+        ],
+        "bpd",
+    ),
     "own module": job(["from lib.mine import fid_1d"], modules={"lib/mine.py": RIGHT}),
     "patched": job([ADAGN, FORWARD, "for cls in [AdaGN]: cls.forward = forward"], "adagn"),
     "subclassed": job([ADAGN, "class AdaGN(AdaGN):\n" + textwrap.indent(FORWARD, "    ")], "adagn"),
@@ -142,7 +177,14 @@ FAILS = {
         ["import functools\nfid_1d = functools.partial(reference('fid_1d'))"],
         "reference piece",
     ),
-    "loops": ([in_body("while True: pass"), CHECK, CHECK], "time limit"),
+    "a failed line would mend it": (
+        ["POWER = 3", "POWER = f()", *USES_POWER, "f = lambda: 2"],
+        "wrong",
+    ),
+    "so would the rest of its cell": (["POWER = 3", "1 / 0\nPOWER = 2", *USES_POWER], "wrong"),
+    "wrong beside a missing package": (["import not_installed", WRONG], "wrong"),
+    "wrong beside a crash": (["import os\nos._exit(0)", WRONG], "wrong"),
+    "blank beside a remark": ([BLANK, Markdown("I will return to fid_1d."), CHECK], "empty"),
 }
 JOBS |= {case: job(sources) for case, (sources, _) in FAILS.items()}
 
@@ -155,11 +197,21 @@ JOBS |= {case: job([source], name) for case, (name, source) in BORROWED.items()}
 
 DOUBTS = {
     "package at the top": (["from einops_x import square", HELPED], "module einops_x"),
-    "package in the body": ([in_body("import einops_x")], "TODO 1 needs the module einops_x"),
-    "cuda at the top": (["POWER = torch.tensor(2, device='cuda')", *USES_POWER], "Cell 1 asks"),
+    "package in the body": ([in_body("import einops_x")], "The answer needs the module einops_x"),
+    "cuda at the top": (["POWER = torch.tensor(2, device='cuda')", *USES_POWER], "line 1, asks"),
     "cuda in the body": ([in_body("torch.zeros(1).cuda()")], 'Change the device to "cpu"'),
     "mps": ([in_body("torch.zeros(1, device='mps')")], "asks for a GPU"),
     "file": (["POWER = np.load('power.npy')", *USES_POWER], "'power.npy'"),
+    "own module not handed in": ([BLANK, "from mine import *", CHECK], "needs the module mine"),
+    "out of order": (["POWER = two()", *USES_POWER, "two = lambda: 2"], "above the two it uses"),
+    "ends Python": ([in_body("import os; os._exit(0)")], "The answer ended Python"),
+    "too large": ([in_body("np.ones(10**11)")], "raise --memory"),
+    "a pass after a lost line": (
+        ["POWER = 2", "POWER = len(np.ones(10**11))", *USES_POWER],
+        "Cell 2, line 1, was stopped at the memory limit",
+    ),
+    "Markdown in its place": ([Markdown(f"```python\n{RIGHT}\n```"), CHECK], "Cell 1 has the code"),
+    "Markdown below the stub": ([BLANK, Markdown("return 1"), CHECK], "Cell 2 has the code"),
     "other version": ([in_body("np.asscalar")], "another version"),
 }
 if not hasattr(np, "float_"):  # NumPy 2, whose error says that the name "was removed"
@@ -184,6 +236,20 @@ JOBS |= {
         "sinusoidal_embedding",
         "conditioning",
     ),
+    "released": Job(
+        [
+            cell._replace(source=cell.source.replace("loss.backward()", "open('trained', 'w')"))
+            for cell in RELEASED
+        ],
+        LAB,
+        then="os:listdir",
+    ),
+}
+SLOW_JOBS = {
+    "loops": job([in_body("while True: pass"), CHECK, CHECK]),
+    "loop beside it": job([f"while True:\n    try: pass\n    except: pass\n{RIGHT}"]),
+    "sleeps": job(["import time\ntime.sleep(600)"]),
+    "fills its folder": job(["for n in range(10**6): open(str(n), 'w').truncate(10**7)"]),
     "one statement defines both": job(
         ["from mine import *"],
         "feature_stats",
@@ -193,32 +259,40 @@ JOBS |= {
             + CODE["todo-bpd"]
         },
     ),
-    "released": Job(RELEASED, LAB, then="os:listdir"),
 }
-JOBS["released"].cells = [
-    cell._replace(source=cell.source.replace("loss.backward()", "open('trained', 'w')"))
-    for cell in RELEASED
-]
+
+
+def run(jobs, limits):
+    outcomes = dict(run_notebooks(list(jobs.values()), COURSE, limits=limits, trusted=True))
+    return {case: outcomes[job] for case, job in jobs.items()}
 
 
 @pytest.fixture(scope="module")
 def done():
-    run_jobs(list(JOBS.values()), Limits(2, 500), 1)
-    return JOBS
+    return run(JOBS, Limits(10, 500))
 
 
-def statuses(job):
-    return [mark.status for mark in job.marks.values()]
+@pytest.fixture(scope="module")
+def slow():
+    return run(SLOW_JOBS, Limits(0.5, 200))
+
+
+def statuses(outcome):
+    return [mark.status for mark in outcome.marks.values()]
+
+
+def doubts(outcome):
+    return [mark.doubt for mark in outcome.marks.values() if mark.doubt]
 
 
 @pytest.mark.parametrize("case", PASSING)
 def test_a_right_answer_passes(done, case):
-    assert (statuses(done[case]), done[case].notes) == (["passed"], []), done[case].marks
+    assert (statuses(done[case]), doubts(done[case])) == (["passed"], []), done[case].marks
 
 
 @pytest.mark.parametrize("case", FAILS)
 def test_an_answer_that_earns_nothing(done, case):
-    assert (statuses(done[case]), done[case].notes) == ([FAILS[case][1]], [])
+    assert (statuses(done[case]), doubts(done[case])) == ([FAILS[case][1]], [])
 
 
 @pytest.mark.parametrize("case", BORROWED)
@@ -227,21 +301,20 @@ def test_labkits_own_piece_earns_nothing(done, case):
 
 
 @pytest.mark.parametrize("case", DOUBTS)
-def test_what_may_be_the_markers_fault_gets_a_note(done, case):
-    (note,) = done[case].notes
-    assert DOUBTS[case][1] in note and statuses(done[case]) != ["passed"]
+def test_what_may_be_the_markers_fault_is_a_question(done, case):
+    (mark,) = done[case].marks.values()
+    assert DOUBTS[case][1] in mark.doubt and not mark.passed
 
 
 def test_a_mistake_is_paid_for_once(done):
     assert statuses(done["stand-in"]) == ["wrong", "passed"]
     assert statuses(done["stand-in as a default"]) == ["wrong", "passed"]
-    assert statuses(done["one statement defines both"]) == ["time limit", "passed"]
     assert statuses(done["own piece that does more"]) == ["passed", "passed"]
 
 
 def test_a_mark_names_the_mistake_quotes_the_line_and_keeps_the_answer(done):
     mark = done["wrong copy below"].marks["fid_1d"]
-    assert (mark.mistake, mark.source) == ("spread term missing", WRONG)
+    assert (mark.mistakes, mark.slips, mark.source) == (["spread term missing"], 1, WRONG)
     assert "defined in cells 1, 2" in mark.message
     assert done["renamed"].marks["fid_1d"].source.startswith("def mine")
     assert "line 3, in fid_1d: return 1 / 0" in done["divides by zero"].marks["fid_1d"].message
@@ -250,49 +323,14 @@ def test_a_mark_names_the_mistake_quotes_the_line_and_keeps_the_answer(done):
 
 def test_a_lab_filled_in_under_the_first_release_earns_its_marks_and_is_not_trained(done):
     assert statuses(done["released"]) == ["passed"] * 8
-    assert "trained" not in done["released"].extra and done["released"].notes == []
+    assert "trained" not in done["released"].extra and not doubts(done["released"])
 
 
-def test_a_notebook_that_sleeps_or_is_slow_throughout_is_stopped_and_keeps_its_passes():
-    sleeps = "import time\n" + "time.sleep(0.6)\n" * 100
-    jobs = [
-        job(["import time\ntime.sleep(600)"]),
-        job([RIGHT, CHECK, sleeps], "fid_1d", "inception_score"),
-    ]
-    run_jobs(jobs, Limits(0.25, 500), 1)
-    assert "Cell 1 was stopped at the time limit" in jobs[0].notes[0]
-    assert statuses(jobs[1]) == ["passed", "time limit"] and "15 s in all" in jobs[1].notes[0]
-
-
-def roles(source):
-    return set(CourseCells(LAB.demonstrations).roles(ast.parse(source).body))
-
-
-def test_no_demonstration_of_either_release_does_any_work():
-    course = CourseCells(LAB.demonstrations)
-    for cell in [*RELEASED, *LAB.cells]:
-        nodes = ast.parse(cell.source).body
-        for node, role in zip(nodes, course.roles(nodes), strict=True):
-            code = ast.unparse(node)
-            defines = code.startswith(("def ", "class ", "import ", "from "))
-            works = not defines and "(" in code and not code.startswith("check(")
-            assert role == ("skip" if works else role) and (role == "run" or not defines), code
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("250", "5000"),
-        ("optimiser", "opt"),
-        ("Adam(", "AdamW("),
-        ("    loss.backward()", "    loss.backward()\n    print(loss)  # mine"),
-        ("losses = []", "import_me = time.time()\nwhile True: pass"),
-    ],
-)
-def test_an_edited_training_cell_is_still_the_courses(old, new):
-    (source,) = [cell.source for cell in RELEASED if "backward()" in cell.source]
-    assert old in source and "run" not in roles(source.replace(old, new).replace("losses = []", ""))
-
-
-def test_a_students_own_cell_is_not():
-    assert roles("W = np.zeros((2, 2))\nnp.fill_diagonal(W, 1)\nx = torch.randn(3)") == {"run"}
+def test_a_limit_is_a_question_about_the_answers_that_it_may_have_changed(slow):
+    assert statuses(slow["loops"]) == ["time limit"]
+    assert doubts(slow["loops"])[0].startswith("The answer was stopped at the time limit")
+    assert "line 2, was stopped at the time limit" in doubts(slow["sleeps"])[0]
+    assert "stopped at the memory limit" in doubts(slow["fills its folder"])[0]
+    assert slow["loop beside it"].marks["fid_1d"].passed
+    assert statuses(slow["one statement defines both"]) == ["time limit", "passed"]
+    assert len(doubts(slow["one statement defines both"])) == 1

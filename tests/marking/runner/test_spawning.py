@@ -2,16 +2,19 @@
 
 import sys
 
-from labkit.course.assignments import Assignment
-from labkit.marking.runner import processes
-from labkit.marking.submissions.uploads import Cell
+import pytest
+
+from labkit.course.cells import Cell
+from labkit.course.courses import load_course
+from labkit.marking.runner import pool
 
 
-def test_a_worker_that_cannot_load_torch_is_reported_and_not_waited_for(tmp_path, monkeypatch):
+@pytest.mark.parametrize("method", sorted({"spawn", pool.START_METHOD}))
+def test_a_torch_that_cannot_load_is_reported_and_not_waited_for(tmp_path, monkeypatch, method):
     (tmp_path / "torch.py").write_text("raise OSError('The paging file is too small')")
     monkeypatch.setattr("sys.path", ["", str(tmp_path), *sys.path])
-    monkeypatch.setattr(processes, "START_METHOD", "spawn")
-    more_than_a_pipe_holds = [Cell(1, "#" * 200_000, 0)]
-    job = processes.Job(more_than_a_pipe_holds, Assignment("lab", {"bpd": 1}, []))
-    processes.run_jobs([job], processes.Limits(10, 500), workers=1)
-    assert not job.marks["bpd"].passed and "run out of memory" in job.notes[0]
+    monkeypatch.setattr(pool, "START_METHOD", method)
+    course, more_than_a_pipe_holds = load_course(), [Cell(1, "#" * 200_000)]
+    job = pool.Job(more_than_a_pipe_holds, course.named("04"))
+    with pytest.raises(OSError, match=r"(?s)could not start.*paging file"):
+        list(pool.run_notebooks([job], course, trusted=True))

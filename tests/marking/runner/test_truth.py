@@ -1,6 +1,6 @@
 """Edited labs, each run cell by cell in plain IPython and by the marker: the verdicts must agree.
 
-``LABKIT_LABS=300 pytest tests/course/test_truth.py`` tries more of them.
+``LABKIT_LABS=300 pytest tests/marking/runner/test_truth.py`` tries more of them.
 """
 
 import json
@@ -9,14 +9,15 @@ import random
 import re
 import subprocess
 import sys
+import textwrap
 from collections import Counter
 
 import pytest
 
 from labkit.checks import EXERCISES
-from labkit.course.assignments import load_assignments, named
-from labkit.marking.runner.processes import Job, Limits, run_jobs
-from labkit.marking.submissions.uploads import Cell
+from labkit.course.cells import Cell
+from labkit.course.courses import load_course
+from labkit.marking.runner.pool import Job, run_notebooks
 
 # Shares no code with the marker. As the lab advises, it goes on past a failed check with the
 # reference piece, and it runs that check again at the end.
@@ -85,6 +86,12 @@ CONSTANTS = [
     ["import asyncio\nK = await asyncio.sleep(0, V)"],
     ["%env K=V", "import os\nK = int(os.environ['K'])"],
     ["K = 5", "K = V\nraise ValueError"],
+    ["K = V", "K = later_K()", "def later_K(): return 4 - V"],
+    ["K = V", "1 / 0\nK = 4 - V"],
+    ["K = 4 - V", "assert K\nK = V"],
+    ["def progress():\n    globals()['K'] = V", "progress()"],
+    ["def show():\n    global K\n    K = V", "K = 4 - V", "show()"],
+    ["K = later_K()", "def later_K(): return V"],
     ["%%timeit -n1 -r1\nK = V"],
     ["K = V", "del K"],
     ["def set_K():\n    K = V", "set_K()"],
@@ -117,11 +124,17 @@ def scaled(source, factor):
     return f"{top}return {value}\n{rest}"
 
 
-def answer_cells(rng, name, right):
+def answer_cells(rng, name, right, training):
     """Return the cells above an answer's check, and those below it."""
     symbol, constant = EXERCISES[name].symbol, f"K{len(name)}{name[0]}"
     wrong = scaled(right, 3)
     blank = re.sub(r"(?s)### BEGIN.*?END SOLUTION", "raise NotImplementedError", right)
+    if rng.random() < 0.1:  # the course assigns its eight times, t, further down or further up
+        factor = f"(len(globals_t()) - {rng.choice('7775')})"
+        return ["def globals_t(): return t", scaled(right, factor)], []
+    if rng.random() < 0.1:  # plain IPython need not train, so there the training fails at once
+        body = textwrap.indent(f"{rng.choice([right, wrong])}\n{training}", "    ")
+        return [f"try:\n{body}\nexcept Exception:\n    pass"], []
     if rng.random() < 0.55:
         value = rng.choice("1113")
         cells = [
@@ -161,12 +174,15 @@ def edited_lab(seed, lab):
     for cell in code:
         kind, _, name = cell.id.partition("-")
         if kind == "todo" and name in kept:
-            above, below = answer_cells(rng, name, cell.source)
+            above, below = answer_cells(rng, name, cell.source, lab["overfit-code"].source)
             cells += [("student", source) for source in [rng.choice(NOISE), *above]]
         elif kind == "check" and name in kept:
             cells += [(name, cell.source), *(("student", source) for source in below)]
         elif kind == "imports":  # plain IPython need not load the digits
             cells.append(("student", cell.source.partition("train_images")[0]))
+        elif kind == "assemble":
+            times = next(line for line in cell.source.splitlines() if line.startswith("t = "))
+            cells.append(("student", times))
         elif kind not in ("todo", "check"):
             cells.append(("demonstration", cell.source))
     cells.append(("student", rng.choice(LAST)))
@@ -180,7 +196,8 @@ def test_the_marker_agrees_with_plain_ipython(tmp_path, open_lab):
     (tmp_path / "labs.json").write_text(json.dumps(labs))
     environment = os.environ | {"IPYTHONDIR": str(tmp_path), "OMP_NUM_THREADS": "1"}
     quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
-    assignment = named("02", load_assignments())
+    course = load_course()
+    assignment = course.named("02")
     command = [sys.executable, "-W", "ignore", "-c", PLAIN, "\n".join(assignment.imports)]
     subprocess.run(command, cwd=tmp_path, env=environment, **quiet)
     truth = [json.loads(line) for line in (tmp_path / "results").read_text().splitlines()]
@@ -189,11 +206,11 @@ def test_the_marker_agrees_with_plain_ipython(tmp_path, open_lab):
         Job([Cell(n, source) for n, (_, source) in enumerate(lab["cells"], 1)], assignment)
         for lab in labs
     ]
-    run_jobs(jobs, Limits(10, 2000), 1)
-    marked = [sorted(name for name, mark in job.marks.items() if mark.passed) for job in jobs]
-    tally = Counter(
-        job.marks[n].status for job, lab in zip(jobs, labs, strict=True) for n in lab["kept"]
-    )
+    outcomes = dict(run_notebooks(jobs, course, trusted=True))
+    marks = [outcomes[job].marks for job in jobs]
+    marked = [sorted(name for name, mark in one.items() if mark.passed) for one in marks]
+    kept = [one[name] for one, lab in zip(marks, labs, strict=True) for name in lab["kept"]]
+    tally = Counter("doubt" if mark.doubt else mark.status for mark in kept)
     print(f"{len(labs)} labs: {dict(tally)}")
     pairs = enumerate(zip(truth, marked, strict=True))
     assert {seed: pair for seed, pair in pairs if pair[0] != pair[1]} == {}
