@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from labkit.course.cells import Cell
 from labkit.course.markers import TEXT_PLACEHOLDER
@@ -23,6 +24,7 @@ class Assignment:
             earlier ones.
         written: Whether it has written questions, which ``points`` leaves out.
         symbols: By exercise, the name of the function or class that answers it.
+        files: The data and pictures that were handed out with it, by their path from there.
     """
 
     name: str
@@ -31,6 +33,7 @@ class Assignment:
     demonstrations: list[str] = field(default_factory=list)
     written: bool = False
     symbols: dict[str, str] = field(default_factory=dict)
+    files: dict[str, Path] = field(default_factory=dict)
 
     @property
     def imports(self) -> list[str]:

@@ -32,10 +32,16 @@ class Cell(NamedTuple):
 
 
 class Notebook(NamedTuple):
-    """A notebook's cells, and the stamp that ``labkit release`` gave it, if it has one."""
+    """A notebook's cells, and what ``labkit release`` wrote into it.
+
+    Attributes:
+        stamp: A hash for each thing that earns points, or ``None`` if it was not stamped.
+        files: The hash of each file that was released with it, by its path from the notebook.
+    """
 
     cells: list[Cell]
     stamp: dict[str, str] | None = None
+    files: Mapping[str, str] = {}
 
     @property
     def code(self) -> list[Cell]:
@@ -72,10 +78,18 @@ def from_json(parsed: Mapping[str, Any]) -> Notebook:
     """Convert a notebook that ``json`` or ``nbformat`` has parsed."""
     sheets = [parsed] if "cells" in parsed else parsed["worksheets"]
     cells = [cell for sheet in sheets for cell in sheet["cells"]]
-    stamp = None
+    stamp, files = None, {}
     with suppress(KeyError, TypeError, ValueError):
-        stamp = dict(parsed["metadata"]["labkit"]["stamp"])
-    return Notebook([_cell(number, cell) for number, cell in enumerate(cells, start=1)], stamp)
+        ours = parsed["metadata"]["labkit"]
+        stamp = dict(ours["stamp"])
+        files = {name: ours["files"][name] for name in ours["files"] if is_inside(Path(name))}
+    numbered = [_cell(number, cell) for number, cell in enumerate(cells, start=1)]
+    return Notebook(numbered, stamp, files)
+
+
+def is_inside(path: Path) -> bool:
+    """Whether ``path`` stays within the folder that it starts from."""
+    return not path.anchor and ".." not in path.parts
 
 
 def _cell(number: int, cell: Mapping[str, Any]) -> Cell:

@@ -125,8 +125,9 @@ def load_course(folder: Path | None = None) -> Course:
         course.papers[name] = paper = Paper(released.cells, solved.cells, exercises)
         shown = earlier.cells + demonstrations(released)
         symbols = {exercise: exercises[exercise].symbol for exercise in points}
+        files = {file: path.parent / file for file in released.files}
         course.assignments.append(
-            Assignment(name, points, released.cells, shown, bool(paper.questions), symbols)
+            Assignment(name, points, released.cells, shown, bool(paper.questions), symbols, files)
         )
     return course
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
-from labkit.course.cells import Cell
+from labkit.course.cells import Cell, is_inside
 
 _LINKS = [
     r"\]\(\s*<([^>\n]+)>",  # [text](<a b.png>)
@@ -46,8 +46,3 @@ def linked_files(released: Sequence[Cell], solved: Path, all_code: str) -> list[
     if outside := sorted(str(path) for path in found if not is_inside(path)):
         raise ValueError(f"students would not have {', '.join(outside)}. Move it into {solved}.")
     return sorted(found)
-
-
-def is_inside(path: Path) -> bool:
-    """Whether ``path`` stays within the folder that it starts from."""
-    return not path.anchor and ".." not in path.parts

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import nbformat
 import yaml
-from nbformat import NotebookNode
 
 from labkit.course.cells import from_json, open_notebook
 from labkit.course.earlier import Earlier, read_earlier
-from labkit.course.linked_files import is_inside, linked_files
+from labkit.course.linked_files import linked_files
 from labkit.course.locations import BUILT_IN, MODULE, is_built_in, released_notebooks
 from labkit.course.student_copies import is_untouched, require_all_points_marked, student_copy
 from labkit.files import write_atomically
@@ -95,8 +94,7 @@ def start(folder: Path, course: Path | None = None) -> dict[Path, bool]:
 
 def handed_out(notebook: Path) -> dict[str, bytes]:
     """Return a released notebook and the files that go with it, by their path from its folder."""
-    linked = _linked(nbformat.read(notebook, as_version=4))
-    names = [notebook.name, notebook.stem + CHECKS, *linked]
+    names = [notebook.name, notebook.stem + CHECKS, *open_notebook(notebook).files]
     paths = {name: notebook.parent / name for name in names}
     return {name: path.read_bytes() for name, path in paths.items() if path.exists()}
 
@@ -143,16 +141,10 @@ def _untouched(course: Path, pattern: str = "[!.]*.ipynb") -> list[Path]:
             continue
         if is_untouched(notebook):
             found.append(path)
-        for name, digest in _linked(notebook).items():
+        for name, digest in from_json(notebook).files.items():
             if (file := path.parent / name).exists() and _hash(file.read_bytes()) == digest:
                 found.append(file)
     return found
-
-
-def _linked(notebook: NotebookNode) -> dict[str, str]:
-    """Return the hash of each file that was released with a notebook, by its path from there."""
-    files = notebook.metadata.get("labkit", {}).get("files", {})
-    return {name: digest for name, digest in files.items() if is_inside(Path(name))}
 
 
 def _holds(path: Path, data: bytes | None) -> bool:

@@ -16,7 +16,7 @@ from labkit.course.points import CHECK, fill_in_metadata, stamp_of
 
 FORMAT = 1
 
-_TODO_HEADING = re.compile(r"^#+ +([\w -]*TODO(?: [A-Z]?\d+)?)", re.MULTILINE)
+_TODO_HEADING = re.compile(r"^#+ +([\w -]*TODO(?: [A-Z]?\d+[a-z]?)?)", re.MULTILINE)
 _BOOK = re.compile(r"^BOOK = .*$", re.MULTILINE)
 
 # Only these survive: editors and extensions keep outputs and old versions of a cell in the rest.
