@@ -90,15 +90,3 @@ def _lines(cells: Sequence[Cell]) -> set[str]:
 
 def _code(cells: Sequence[Cell]) -> str:
     return "\n".join(cell.source for cell in cells if cell.is_code)
-
-
-def load_assignments() -> list[Assignment]:
-    """Return labkit's own assignments."""
-    from labkit.course.courses import load_course
-
-    return load_course().assignments
-
-
-def named(name: str, assignments: Sequence[Assignment]) -> Assignment:
-    """Return the first assignment whose name contains ``name``."""
-    return next(assignment for assignment in assignments if name in assignment.name)
