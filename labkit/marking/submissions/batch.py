@@ -83,7 +83,7 @@ def read_batch(
         skip: Files and folders under ``paths`` that are the instructor's.
         student: Count every file as this one student's.
         owners: The instructor's answers: for a submission's ``key``, the labels or IDs of its
-            owners. If there are none, it is left out.
+            owners or, with no roster, any names. If there are none, it is left out.
     """
     uploads, owners = find_uploads(paths, skip), owners or {}
     if not student and all(upload.parts[upload.given :] == (NOTHING,) for upload in uploads):
@@ -97,9 +97,10 @@ def read_batch(
     for name, files in attach_modules(students).items():
         files.sort(key=lambda file: not file.is_work)
         key = f"{files[0].label} {files[0].digest[:12]}" if files else ""
-        if owners.get(key, True):
+        if named := owners.get(key, [name]):
+            label = name if roster else "; ".join(named)
             said = [senders[file] for file in files if file in senders]
-            found.append(Submission(name, files, senders=said, key=key))
+            found.append(Submission(label, files, senders=said, key=key))
     if roster:
         found = _enrol(found, roster, platform, owners)
     for submission in found:

@@ -81,6 +81,13 @@ def test_nobody_gets_0_while_a_file_has_no_owner(read):
         read(CANVAS, *names, owners={stray.key: ["104"]})
 
 
+def test_a_file_that_names_nobody_can_be_given_a_name_with_no_roster(read):
+    unnamed = read(None, "lab", "ana")["lab"]
+    assert unnamed.question == "Whose is 'in.zip/lab.ipynb'? Its name does not say."
+    found = read(None, "lab", "ana", owners={unnamed.key: ["Bo"]})
+    assert {name: one.question for name, one in found.items()} == {"ana": "", "Bo": ""}
+
+
 def test_a_copy_under_its_owners_id_settles_a_stray(read):
     found = read(PLAIN, "final", "extra/s1004", content=lambda name: "the same")
     assert owned(found) == {"Cy Ox (s1004)": 1} and not withheld(found)
