@@ -103,11 +103,21 @@ def read_batch(
             found.append(Submission(label, files, senders=said, key=key))
     if roster:
         found = _enrol(found, roster, platform, owners)
+    elif not student:
+        _ask_about_unnamed([one for one in found if one.files], notebooks, owners)
     for submission in found:
-        if not roster and stock_names(notebooks).fullmatch(submission.student.rpartition("/")[2]):
-            submission.question = f"{_whose(submission)} Its name does not say."
         submission.feedback_names = _feedback_names(submission, roster, platform)
     return Batch(platform, roster, found)
+
+
+def _ask_about_unnamed(found: list[Submission], notebooks: Sequence[str], answers: Answers) -> None:
+    """Ask about a file that has the course's name for it, and no folder of its own."""
+    neighbours = Counter(one.files[0].parts[:-1] for one in found)
+    for one in found:
+        *folder, name = one.files[0].parts
+        name = stem(name) if neighbours[tuple(folder)] > 1 else one.student.rpartition("/")[2]
+        if stock_names(notebooks).fullmatch(name) and one.key not in answers:
+            one.question = f"{_whose(one)} Its name does not say."
 
 
 def _enrol(

@@ -12,7 +12,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from labkit.course.cells import MAX_NOTEBOOK_MB, Cell, Notebook, read_notebook
+from labkit.course.cells import MAX_NOTEBOOK_MB, Notebook, read_notebook
 
 MAX_MODULE_MB = 2
 MAX_SAMPLES_MB = 10
@@ -98,11 +98,6 @@ def files_under(paths: Sequence[Path], skip: Sequence[Path] = ()) -> Iterator[Pa
         raise FileNotFoundError(f"No such notebook, folder or zip: {', '.join(missing)}")
     for path in paths:
         yield from _walk(Path(os.path.abspath(path)), {other.resolve() for other in skip})
-
-
-def read_cells(data: bytes) -> list[Cell]:
-    """Return the code cells of a notebook."""
-    return read_notebook(data).code
 
 
 def stem(name: str) -> str:

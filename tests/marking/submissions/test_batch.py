@@ -82,7 +82,7 @@ def test_nobody_gets_0_while_a_file_has_no_owner(read):
 
 
 def test_a_file_that_names_nobody_can_be_given_a_name_with_no_roster(read):
-    unnamed = read(None, "lab", "ana")["lab"]
+    unnamed = read(None, "lab", "ana")["in"]
     assert unnamed.question == "Whose is 'in.zip/lab.ipynb'? Its name does not say."
     found = read(None, "lab", "ana", owners={unnamed.key: ["Bo"]})
     assert {name: one.question for name, one in found.items()} == {"ana": "", "Bo": ""}
