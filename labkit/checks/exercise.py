@@ -1,123 +1,87 @@
-"""The parts of an exercise (cases and known mistakes), and the errors that a check raises."""
+"""The parts of an exercise: its cases, its known mistakes, and how an answer is called."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
-from labkit.checks.notebook import wrapped
+import numpy as np
+from torch import Tensor
 
-
-class CheckFailed(AssertionError):
-    """An answer is not right yet. The message says what it does, and where to look.
-
-    Attributes:
-        mistake: The short title of the recognised mistake, or ``None``. The titles of several
-            mistakes made at once are joined by ``"; "``.
-
-    Example:
-        >>> from labkit import check
-        >>> try:
-        ...     check("fid_1d", lambda mu_r, sd_r, mu_g, sd_g: (mu_r - mu_g) ** 2)
-        ... except CheckFailed as failure:
-        ...     failure.mistake
-        'spread term missing'
-    """
-
-    def __init__(self, message: str, mistake: str | None = None) -> None:
-        super().__init__(message)
-        self.mistake = mistake
-
-    def _render_traceback_(self) -> list[str]:
-        """Have IPython show the message alone: the traceback is ours, and no help to a student."""
-        return wrapped(f"✗ {self}")
-
-
-class Fault(Exception):
-    """Something wrong with an answer. :func:`labkit.check` reports it as a :class:`CheckFailed`.
-
-    Args:
-        text: What the answer does, and why that is wrong.
-        mistake: The title of the recognised mistake.
-        evidence: Lines shown under the text: the student's line, or numbers side by side.
-        arrays: The student's result and the expected one, if they are worth plotting.
-
-    Attributes:
-        parts: The faults that were joined into this one. A single fault lists itself.
-        retry: Runs the answer again on the cases that found this fault, and says if it is right.
-    """
-
-    retry: Callable[[], bool] | None = None
-
-    def __init__(
-        self,
-        text: str,
-        mistake: str | None = None,
-        evidence: str = "",
-        arrays: tuple[Any, Any] | None = None,
-    ) -> None:
-        super().__init__(text)
-        self.text, self.mistake, self.evidence, self.arrays = text, mistake, evidence, arrays
-        self.parts: list[Fault] = [self]
-
-    @staticmethod
-    def join(faults: Sequence["Fault"]) -> "Fault":
-        """Combine ``faults`` into one. Of those with the same title, or none, the first is kept."""
-        distinct: dict[str | None, Fault] = {}
-        for part in (part for fault in faults for part in fault.parts):
-            distinct.setdefault(part.mistake, part)
-        parts = list(distinct.values())
-        if len(parts) == 1:
-            return parts[0]
-        texts = (f"({number}) {part.text.strip()}" for number, part in enumerate(parts, 1))
-        joined = Fault(
-            f"There are {len(parts)} things to mend. {' '.join(texts)}",
-            "; ".join(filter(None, distinct)),
-            "\n".join(dict.fromkeys(part.evidence for part in parts if part.evidence)),
-            next((part.arrays for part in parts if part.arrays), None),
-        )
-        joined.parts = parts
-        return joined
+Replacements = Mapping[str, str]
+Edit = tuple[str, str | list[str]] | Replacements
 
 
 class Mistake:
     """A mistake that people make.
 
+    A mistake with only a title and a message is reported by a case that ``exposes`` it, or by a
+    :class:`Subject`'s fact of that title.
+
     Args:
         title: A few words, for an instructor's summary.
         message: What the answer does, and why that is wrong. Never the solution.
         error: A regular expression, for a mistake known by the exception that it causes.
-        options: For a mistake known by its results, the options that make the exercise's
-            ``formula`` commit it. A list means any one of its values. Or ``like=``, a whole
-            function that makes the mistake: shorter, but never recognised together with another.
+        edit: What a student would change in the right answer's source: ``(old, new)``, where
+            ``old`` occurs exactly once, or ``{old: new, ...}`` for several changes together. A list
+            of edits, or of ``new`` texts, means any one of them.
+        options: Where an edit would be awkward, keywords that make the exercise's ``formula``
+            commit the mistake; a list means any one of its values. Or ``like=``, a whole function
+            that makes the mistake, which is never recognised together with another.
 
     Example:
-        >>> Mistake("summed", "You sum where a mean is due.", like=sum).title
-        'summed'
+        >>> Mistake("divisor n", "That is too small on average.", edit=("n - 1", "n")).title
+        'divisor n'
     """
 
-    def __init__(self, title: str, message: str, error: str | None = None, **options: Any) -> None:
+    def __init__(
+        self,
+        title: str,
+        message: str,
+        error: str | None = None,
+        edit: Edit | Sequence[Edit] | None = None,
+        **options: Any,
+    ) -> None:
         self.title, self.message, self.error = title, message, error
-        choices = [value if isinstance(value, list) else [value] for value in options.values()]
-        self.variants = [dict(zip(options, row, strict=True)) for row in product(*choices) if row]
+        choices = [_listed(value) for value in options.values()]
+        settings = [dict(zip(options, row, strict=True)) for row in product(*choices)]
+        edits = replacements(edit) if edit else [{}]
+        #: Each way to make the mistake: the changes to the source, and the formula's keywords.
+        self.forms = [form for form in product(edits, settings) if any(form)]
 
-    def fault(self, evidence: str = "") -> Fault:
-        """Return the fault that reports this mistake."""
-        return Fault(self.message, self.title, evidence)
+
+def replacements(edits: Edit | Sequence[Edit]) -> list[Replacements]:
+    """Spell out each alternative of a mistake's ``edit`` as a mapping from old text to new."""
+    found: list[Replacements] = []
+    for edit in _listed(edits):
+        found += [edit] if isinstance(edit, Mapping) else [{edit[0]: x} for x in _listed(edit[1])]
+    return found
 
 
-@dataclass(frozen=True)
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+@dataclass(frozen=True, eq=False)
 class Case:
     """One input to try.
 
     Attributes:
         about: The input in words, to follow "For", such as ``"t = 0"``.
-        args: The arguments.
+        args: The arguments; for a module, those of ``forward``.
         tolerance: The error allowed, as a fraction of ``scale``.
         scale: The size of the numbers involved; by default, of the largest expected one.
         exposes: The mistake to report if this is the first case that an answer fails.
         simple: If true, the case never decides whether an answer passes. It is used to tell the
             student which easy inputs work, so list such cases from the simplest up.
+        init: For a module, the constructor's arguments.
+        gradients: The positions of the arguments whose gradients are compared. That of a network
+            stands for its parameters. A module exercise always compares its own parameters' too.
+        refused: If true, the answer must raise a ``ValueError`` or a ``TypeError``, or fail an
+            ``assert``. If it does not, it has made the mistake that the case ``exposes``.
+        clue: If true, the case never decides whether an answer passes, but helps to tell mistakes
+            apart. If it ``exposes`` a mistake, it is enough to recognise that one.
+        seed: For parameters and random draws. The check sets it.
 
     Example:
         >>> Case("three numbers", ([1.0, 2.0, 6.0],)).tolerance
@@ -130,33 +94,93 @@ class Case:
     scale: float | None = None
     exposes: Mistake | None = None
     simple: bool = False
+    _: KW_ONLY
+    init: tuple[Any, ...] = ()
+    gradients: Sequence[int] | None = None
+    refused: bool = False
+    clue: bool = False
+    seed: int = 0
+
+    @property
+    def decides(self) -> bool:
+        """Whether an answer must be right on this case to pass."""
+        return not (self.simple or self.clue)
 
 
-@dataclass(frozen=True)
+class Subject(NamedTuple):
+    """An answer made ready for one case: what an exercise's ``prepare(answer, case)`` returns.
+
+    Attributes:
+        call: What is called on the case's arguments; ``None`` if the facts leave nothing to call.
+        parameters: The tensors whose gradients are compared, in an order that any answer shares.
+        facts: Plain values that must equal the reference's. One that is named by a mistake's
+            title reports that mistake if it is true; if it is a string, it is shown as evidence.
+
+    Example:
+        >>> def prepare(answer, case):
+        ...     module = build(answer, case)
+        ...     return Subject(module, facts={"not zeroed": bool(module.weight.any())})
+    """
+
+    call: Callable[..., Any] | None
+    parameters: Sequence[Tensor] = ()
+    facts: Mapping[str, Any] = {}
+
+
+@dataclass(frozen=True, eq=False)
 class Exercise:
-    """One TODO of the course.
+    """One TODO. :func:`function_exercise` and :func:`module_exercise` make one.
 
     Attributes:
         name: What to pass to :func:`labkit.check`.
         label: What the notebook calls it, such as ``"TODO 3"``.
         symbol: The function or class that the student defines.
-        reference: labkit's own answer.
+        reference: The right answer; ``None`` on a student's machine if the instructor keeps it.
         where: What to reread after a failure, such as ``"Equation 7 of the lecture"``.
-        judge: Takes an answer, and raises a ``Fault`` if it is wrong.
-        mistakes: The mistakes known by their results or by their exceptions.
-        uses: The name of an earlier exercise whose answer this one calls.
+        cases: Makes the inputs to try, from a seeded generator.
+        mistakes: The known mistakes.
+        formula: What the mistakes' edits and options apply to, if that is not ``reference``.
+        parts: The names of the things returned.
+        at_once: How many known mistakes to look for in one answer, 2 or 3.
+        also_right: Edits that give other right answers, whose results differ from the reference's.
+        earlier: An earlier exercise whose answer this one calls.
+        random: Whether the answer draws random numbers from torch. It then gets the reference's
+            uniform, normal and integer draws, whichever kind it asks for first.
+        ship: Whether an instructor's students get the reference's code, as a piece to go on with.
+        prepare: Turns an answer and a case into a :class:`Subject`. A function needs none.
+        is_class: Whether the answer is a class.
+        recorded: For an exercise read from a ``.checks.json`` file, the expected observations.
 
     Example:
         >>> from labkit.checks import EXERCISES
-        >>> EXERCISES["adagn"].label, EXERCISES["adagn"].symbol
-        ('TODO 3', 'AdaGN')
+        >>> EXERCISES["adagn"].heading, EXERCISES["resblock"].uses
+        ('TODO 3 (AdaGN)', 'adagn')
     """
 
     name: str
     label: str
     symbol: str
-    reference: Callable[..., Any]
+    reference: Any
     where: str
-    judge: Callable[[Any], None]
-    mistakes: Sequence[Mistake]
-    uses: str | None = None
+    cases: Callable[[np.random.Generator], Iterable[Case]]
+    mistakes: Sequence[Mistake] = ()
+    formula: Any = None
+    parts: Sequence[str] = ("result",)
+    at_once: int = 2
+    also_right: Sequence[Edit] = ()
+    earlier: "Exercise | None" = None
+    random: bool = False
+    ship: bool = False
+    prepare: Callable[[Any, Case], Subject] | None = None
+    is_class: bool = False
+    recorded: Any = None
+
+    @property
+    def heading(self) -> str:
+        """How messages refer to it."""
+        return f"{self.label} ({self.symbol})"
+
+    @property
+    def uses(self) -> str | None:
+        """The name of the earlier exercise whose answer this one calls."""
+        return self.earlier.name if self.earlier else None

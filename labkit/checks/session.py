@@ -1,14 +1,17 @@
 """What a student calls: ``check``, ``reference`` and ``progress``."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from labkit.checks.exercise import CheckFailed, Exercise
+from labkit.checks.exercise import Exercise
 from labkit.checks.exercises import EXERCISES
+from labkit.checks.faults import CheckFailed
 from labkit.checks.notebook import in_notebook, say, shell
-from labkit.checks.recorded import Table, from_record, read_records
-from labkit.checks.verdicts import Verdict, decide, find
+from labkit.checks.observing.calling import silenced
+from labkit.checks.records.checks_file import read_exercises
+from labkit.checks.verdicts import Verdict, decide
 
 #: Each exercise's latest verdict since the kernel started, with the answer that was judged.
 latest: dict[str, Verdict] = {}
@@ -37,33 +40,54 @@ def check(name: str, answer: Any) -> None:
         ✓ TODO 1 (fid_1d) passed.
     """
     __tracebackhide__ = True
-    _load_own_course()
-    result = decide(find(name), answer)
-    latest[name] = replace(result, scope=dict(getattr(shell(), "user_ns", {})))
+    exercise = _find(name)
+    if answer is exercise.reference and _state(exercise) == "passed":
+        say(f"✓ {exercise.heading}: Your own has passed, and still counts. This is the reference.")
+        return
+    result = decide(exercise, answer)
+    latest[name] = replace(result, scope=dict(_variables()))
     if result.state == "not yet":
         if in_notebook() and _explain_error not in shell().events.callbacks["post_run_cell"]:
             shell().events.register("post_run_cell", _explain_error)
         if result.arrays and in_notebook():
-            from labkit.checks.picture import show_difference  # Matplotlib is slow to import
+            from labkit.checks.hints.picture import show_difference  # Matplotlib loads slowly
 
             show_difference(*result.arrays)
         raise CheckFailed(result.message, result.mistake)
     say(f"{'✓' if result.state == 'passed' else '○'} {result.message}")
 
 
+def verdict(name: str | Exercise, answer: Any) -> Verdict:
+    """Judge an answer as :func:`labkit.check` does, but print nothing and remember nothing.
+
+    Args:
+        name: An exercise, or its name.
+        answer: The function or class itself.
+
+    Example:
+        >>> import labkit
+        >>> verdict("bpd", lambda *args: labkit.bpd(*args)).state
+        'reference piece'
+    """
+    with silenced():
+        return decide(name if isinstance(name, Exercise) else _find(name), answer)
+
+
 def reference(name: str) -> Any:
-    """Return labkit's own answer to an exercise, so that a student who is stuck can go on.
+    """Return the course's own answer to an exercise, so that a student who is stuck can go on.
 
     Example:
         >>> AdaGN = reference("adagn")
         TODO 3 (AdaGN): going on with the reference piece. It earns no marks, so come back to this.
     """
-    _load_own_course()
-    exercise = find(name)
-    heading = f"{exercise.label} ({exercise.symbol})"
-    if isinstance(exercise.reference, Table):
+    exercise = _find(name)
+    heading, own = exercise.heading, _variables().get(exercise.symbol)
+    if exercise.reference is None:
         raise ValueError(f"{heading} has no reference piece: your instructor keeps the solution.")
-    if name in latest and latest[name].state == "passed":
+    if own not in (None, exercise.reference) and _state(exercise) != "passed":
+        with silenced():  # the marker judges the code that this call replaces, so do the same
+            latest[name] = replace(decide(exercise, own, search=False), scope=dict(_variables()))
+    if _state(exercise) == "passed":
         say(f"{heading}: here is the reference piece. Your own has passed, and still counts.")
     else:
         text = "going on with the reference piece. It earns no marks, so come back to this."
@@ -86,8 +110,7 @@ def progress(*names: str) -> None:
         TODO 8  bpd  reference piece
         0 of 1 passed.
     """
-    own = _load_own_course()
-    exercises = [find(name) for name in names or own or EXERCISES]
+    exercises = [_find(name) for name in names or read_exercises(Path()) or EXERCISES]
     states = [_state(exercise) for exercise in exercises]
     labels = max(len(exercise.label) for exercise in exercises)
     symbols = max(len(exercise.symbol) for exercise in exercises)
@@ -99,21 +122,35 @@ def progress(*names: str) -> None:
             say(f'"{state}": {_ADVICE[state]}')
 
 
-def _load_own_course() -> list[str]:
-    """Add the exercises recorded in the working folder to ``EXERCISES``, and return their names."""
-    records = read_records(Path())
-    EXERCISES.update({name: from_record(saved) for name, saved in records.items()})
-    return list(records)
+def _known() -> Mapping[str, Exercise]:
+    """Return labkit's exercises, and those of the working folder's ``.checks.json`` files."""
+    return {**EXERCISES, **read_exercises(Path())}
+
+
+def _find(name: str) -> Exercise:
+    known = _known()
+    if not isinstance(name, str) or name not in known:
+        raise ValueError(
+            f"Pass an exercise's name first: {', '.join(known)}. Got {name!r}. If it is your "
+            "instructor's own, put the .checks.json file that came with the notebook beside it."
+        )
+    return known[name]
+
+
+def _variables() -> dict[str, Any]:
+    return getattr(shell(), "user_ns", {})
 
 
 def _state(exercise: Exercise) -> str:
     if not (result := latest.get(exercise.name)):
         return "not checked"
-    now = getattr(shell(), "user_ns", {}).get(exercise.symbol)
-    if result.scope.get(exercise.symbol, False) is result.answer and now is not result.answer:
+    now = _variables().get(exercise.symbol)
+    replaced = now is not result.answer and (now is None or now is not exercise.reference)
+    if result.scope.get(exercise.symbol, False) is result.answer and replaced:
         return "changed"
-    if result.mistake and result.mistake.startswith("fault in "):
-        return f"right, but waits for {result.mistake.removeprefix('fault in ')}"
+    if exercise.earlier and result.mistake == f"fault in {exercise.earlier.label}":
+        waits = f"waits for {exercise.earlier.label}"
+        return f"right, but {waits}" if exercise.earlier.reference else waits
     return result.state
 
 
@@ -121,10 +158,10 @@ def _explain_error(cell: Any) -> None:
     """After a cell's NameError or NotImplementedError, list the TODOs that have not passed."""
     if not isinstance(getattr(cell, "error_in_exec", None), NameError | NotImplementedError):
         return
-    waiting = [e for e in EXERCISES.values() if _state(e) == "not yet"]
+    waiting = [e for e in _known().values() if _state(e) == "not yet"]
     if waiting:
-        names = ", ".join(f"{exercise.label} ({exercise.symbol})" for exercise in waiting)
-        secret = all(isinstance(exercise.reference, Table) for exercise in waiting)
+        names = ", ".join(exercise.heading for exercise in waiting)
+        secret = all(exercise.reference is None for exercise in waiting)
         way_out = "" if secret else ", or uncomment the `reference` line above its check"
         say(
             f"Still to pass: {names}. This cell may need that work, or a cell above that failed "

@@ -1,76 +1,149 @@
 """Decide whether an answer passes. ``check``, ``progress`` and the marker all use this."""
 
-import inspect
 import textwrap
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from types import CodeType
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from torch import nn
 
 from labkit import metrics
-from labkit.checks import patience
-from labkit.checks.calling import Raised, Unwritten, isolated, silenced, watching
-from labkit.checks.exercise import Exercise, Fault
-from labkit.checks.exercises import EXERCISES
-from labkit.checks.naming import STUB_LEFT, is_stub, name_mistakes
+from labkit.checks.exercise import Exercise
+from labkit.checks.faults import STUB_LEFT, Fault, made, summarise
+from labkit.checks.hints.naming import is_stub, look_further, unsteady, with_line
+from labkit.checks.judging.compare import judge
+from labkit.checks.judging.sources import functions_of
+from labkit.checks.observing.calling import isolated, watching
+from labkit.checks.observing.observation import draw, observe
+
+UNWRITTEN = (
+    "It is not written yet. Put your code in place of `raise NotImplementedError`, run that cell, "
+    "and check again."
+)
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """How an answer did. Only ``"passed"`` earns marks.
+    """How an answer did. Only ``"passed"`` earns full marks.
 
     Attributes:
         state: ``"reference piece"`` if the answer is right only by being, calling or inheriting
-            from labkit's own.
+            from the course's own.
         message: What to tell the student.
-        mistake: The title of the recognised mistake; several are joined by ``"; "``.
+        mistakes: The titles of the recognised mistakes.
         empty: Whether the answer is still the unwritten stub.
         answer: The function or class that was judged.
         scope: In ``latest``, the notebook's variables as they were at the check.
         arrays: The student's result and the expected one, if they are worth plotting.
-        faults: How many faults were found. Those that ``mistake`` does not name are unknown.
+        faults: How many faults were found. Those that ``mistakes`` does not name are unknown.
+        slips: The same number if the results show that these are all, which earns partial
+            credit; else 0.
 
     Example:
+        >>> from labkit.checks import verdict
         >>> verdict("bpd", lambda *args: None).mistake
         'nothing returned'
     """
 
     state: Literal["passed", "not yet", "reference piece"]
     message: str
-    mistake: str | None = None
+    mistakes: Sequence[str] = ()
     empty: bool = False
     answer: Any = field(default=None, repr=False, compare=False)
     arrays: tuple[Any, Any] | None = field(default=None, repr=False, compare=False)
     scope: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
     faults: int = field(default=0, repr=False, compare=False)
+    slips: int = field(default=0, repr=False, compare=False)
+
+    @property
+    def mistake(self) -> str | None:
+        """The titles of the recognised mistakes, joined by ``"; "``, or ``None``."""
+        return "; ".join(self.mistakes) or None
 
 
-def verdict(name: str, answer: Any) -> Verdict:
-    """Judge an answer as :func:`labkit.check` does, but print nothing and remember nothing.
+def decide(
+    exercise: Exercise, answer: Any, search: bool = True, on_mend: Callable[[], None] = lambda: None
+) -> Verdict:
+    """Judge an answer on the public cases, and let it print.
 
-    Example:
-        >>> import labkit
-        >>> verdict("bpd", lambda *args: labkit.bpd(*args)).state
-        'reference piece'
+    Args:
+        search: Whether to look for a mistake's name, which is the slow part.
+        on_mend: Called if one edit mends the answer, while that edit is in place.
     """
-    with silenced():
-        return decide(find(name), answer)
-
-
-def decide(exercise: Exercise, answer: Any) -> Verdict:
-    """Return the verdict. Unlike :func:`verdict`, this lets the answer print."""
-    heading = f"{exercise.label} ({exercise.symbol})"
-    if answer is getattr(metrics, exercise.symbol, exercise.reference):
+    if not callable(answer) or (exercise.is_class and isinstance(answer, nn.Module)):
+        return Verdict(
+            "not yet",
+            f"{exercise.heading}: Pass the {'class' if exercise.is_class else 'function'} itself, "
+            f'as in check("{exercise.name}", {exercise.symbol}); got a value of type '
+            f"{type(answer).__name__}.",
+        )
+    if exercise.reference and answer is _public_twin(exercise):
         answer = exercise.reference  # labkit's public function may return more than the number
-    with watching(_labkits_code(exercise)) as borrowed, patience.lasting(patience.SECONDS):
-        fault = _judge(exercise, answer)
-    if fault:
-        message = f"{heading}: {fault.text}\n{textwrap.indent(fault.evidence, '    ')}".rstrip()
-        empty = isinstance(fault, Unwritten)
-        faults = len(fault.parts)
-        return Verdict("not yet", message, fault.mistake, empty, answer, fault.arrays, {}, faults)
+    earlier, scope = exercise.earlier, _globals_of(answer)
+    if not earlier or scope.get(earlier.symbol, earlier.reference) is earlier.reference:
+        return _examine(exercise, answer, search, on_mend)
+    if (result := _examine(exercise, answer, False, on_mend)).state != "not yet":
+        return result
+    cause = decide(earlier, scope[earlier.symbol], search)
+    if earlier.reference:
+        with _replaced(scope, earlier.symbol, earlier.reference):
+            result = _examine(exercise, answer, search, on_mend)
+        if result.state == "not yet" or cause.state != "not yet":
+            return result
+        text = (
+            f"Your code here is right, but it calls {earlier.symbol}, and the fault is there. That "
+            f"costs no marks here. Mend {earlier.label}, or go on with its reference piece, then "
+        )
+    elif cause.state != "not yet" or result.empty:
+        return _examine(exercise, answer, search, on_mend)
+    else:
+        text = f"This calls {earlier.symbol}, which is not right yet. Mend {earlier.label}, then "
+    message = f"{exercise.heading}: {text}check again. {cause.message}"
+    return Verdict("not yet", message, [f"fault in {earlier.label}"], answer=answer, faults=1)
+
+
+def failure(exercise: Exercise, faults: list[Fault]) -> Verdict:
+    """Return the verdict that reports ``faults``."""
+    whole = summarise(faults)
+    evidence = textwrap.indent(whole.evidence, "    ")
+    return Verdict(
+        "not yet",
+        f"{exercise.heading}: {whole.text.strip()} See {exercise.where}.\n{evidence}".rstrip(),
+        [fault.title for fault in faults if fault.title],
+        arrays=whole.arrays,
+        faults=len(faults),
+        slips=len(faults) if all(fault.slip for fault in faults) else 0,
+    )
+
+
+def own_code(exercise: Exercise) -> list[Any]:
+    """Return the code that would hand an answer its result: the reference's, and its twins'."""
+    pieces = [exercise.reference, exercise.formula, _public_twin(exercise)]
+    return [function.__code__ for piece in pieces for function in functions_of(piece)]
+
+
+def _examine(exercise: Exercise, answer: Any, search: bool, on_mend: Callable[[], None]) -> Verdict:
+    cases = draw(exercise)
+    with isolated():
+        with watching(own_code(exercise)) as borrowed:
+            seen = {case: observe(exercise, answer, case) for case in cases if case.decides}
+        if stub := next((o.crash for o in seen.values() if o.crash and o.crash.unwritten), None):
+            if not is_stub(answer):
+                return replace(failure(exercise, [made(STUB_LEFT, stub.evidence)]), answer=answer)
+            text = f"{exercise.heading}: {UNWRITTEN}\n{textwrap.indent(stub.evidence, '    ')}"
+            return Verdict("not yet", text, empty=True, answer=answer, faults=1)
+        faults = judge(exercise, seen, search=False)
+        wavers = (unsteady(exercise, answer, seen, fault) for fault in faults)
+        if wavering := next(filter(None, wavers), None):
+            faults = [wavering]
+        elif faults and search:
+            seen = {c: seen.get(c) or observe(exercise, answer, c) for c in cases}
+            faults = look_further(exercise, answer, seen, judge(exercise, seen), on_mend)
+            faults = [with_line(exercise, answer, seen, fault) for fault in faults]
+    if faults:
+        result = replace(failure(exercise, faults), answer=answer)
+        return replace(result, slips=0) if borrowed else result
     if answer is exercise.reference:
         text = (
             "This is the reference piece, which earns no marks. Your own code was not checked. To "
@@ -83,73 +156,22 @@ def decide(exercise: Exercise, answer: Any) -> Verdict:
             "code calls or inherits from. That earns no marks: write the steps yourself."
         )
     else:
-        return Verdict("passed", f"{heading} passed.", answer=answer)
-    return Verdict("reference piece", f"{heading}: {text}", answer=answer)
+        return Verdict("passed", f"{exercise.heading} passed.", answer=answer)
+    return Verdict("reference piece", f"{exercise.heading}: {text}", answer=answer)
 
 
-def _labkits_code(exercise: Exercise) -> list[CodeType]:
-    """The code of labkit's own answers to an exercise: functions, or the methods of a class."""
-    pieces = [exercise.reference, getattr(metrics, exercise.symbol, None)]
-    parts = [p for c in pieces for p in (vars(c).values() if isinstance(c, type) else [c])]
-    return [inspect.unwrap(part).__code__ for part in parts if inspect.isfunction(part)]
+def _public_twin(exercise: Exercise) -> Any:
+    return getattr(metrics, exercise.symbol, None)
 
 
-def find(name: str) -> Exercise:
-    if not isinstance(name, str) or name not in EXERCISES:
-        raise ValueError(
-            f"Pass an exercise's name first: {', '.join(EXERCISES)}. Got {name!r}. If it is your "
-            "instructor's own, put the .checks.json file that came with the notebook beside it."
-        )
-    return EXERCISES[name]
+def _globals_of(answer: Any) -> dict[str, Any]:
+    return getattr(getattr(answer, "forward", answer), "__globals__", {})
 
 
-def _examine(exercise: Exercise, answer: Any) -> Fault | None:
-    """Return what is wrong with ``answer`` and where to read again, or ``None`` if nothing is."""
-    wants_class = isinstance(exercise.reference, type)
-    if not callable(answer) or (wants_class and isinstance(answer, nn.Module)):
-        return Fault(
-            f"Pass the {'class' if wants_class else 'function'} itself, as in "
-            f'check("{exercise.name}", {exercise.symbol}); got a value of type '
-            f"{type(answer).__name__}."
-        )
-    with isolated():
-        try:
-            exercise.judge(answer)
-        except Unwritten as unwritten:
-            return unwritten if is_stub(answer) else STUB_LEFT.fault(unwritten.evidence)
-        except Fault as found:
-            fault = found
-        except Exception as error:  # the answer is so unlike the task that the judge itself failed
-            fault = Raised(error, "the check's inputs")
-        else:
-            return None
-        fault = name_mistakes(fault, exercise, answer)
-    fault.text = f"{fault.text.strip()} See {exercise.where}."
-    return fault
-
-
-def _judge(exercise: Exercise, answer: Any) -> Fault | None:
-    """As :func:`_examine`, but blame the earlier TODO that ``answer`` calls if that is at fault."""
-    earlier = EXERCISES[exercise.uses or exercise.name]
-    scope = getattr(getattr(answer, "forward", None), "__globals__", {}) if exercise.uses else {}
-    theirs = scope.get(earlier.symbol, earlier.reference)
-    if theirs is earlier.reference:
-        return _examine(exercise, answer)
-    with patience.lasting(0):  # don't search for a name until we know which TODO is wrong
-        if not (fault := _examine(exercise, answer)):
-            return None
-    scope[earlier.symbol] = earlier.reference
+@contextmanager
+def _replaced(scope: dict[str, Any], name: str, value: Any) -> Iterator[None]:
+    before, scope[name] = scope[name], value
     try:
-        if own := _examine(exercise, answer):
-            return own
+        yield
     finally:
-        scope[earlier.symbol] = theirs
-    if not (cause := _examine(earlier, theirs)):
-        return fault
-    return Fault(
-        f"Your code here is right, but it calls {earlier.symbol}, and the fault is there. That "
-        f"costs no marks here. Mend {earlier.label}, or go on with its reference piece, then check "
-        f"again. {earlier.label} ({earlier.symbol}): {cause.text}",
-        f"fault in {earlier.label}",
-        cause.evidence,
-    )
+        scope[name] = before

@@ -1,6 +1,8 @@
+import json
 import linecache
 import math
 import textwrap
+from functools import cache
 
 import numpy as np
 import pytest
@@ -9,14 +11,25 @@ import scipy.special
 import torch
 from torch import nn
 
-from labkit import CheckFailed, check, nets
-from labkit.checks import EXERCISES, patience
+from labkit import nets
+from labkit.checks import EXERCISES
+from labkit.checks.records.evidence import Witness, confirm, request
 
 
-@pytest.fixture(autouse=True)
-def unhurried(monkeypatch):
-    """Let every search finish, so that no test depends on the machine's speed."""
-    monkeypatch.setattr(patience, "SECONDS", 60)
+@cache
+def witness():
+    return Witness(json.loads(json.dumps([request(one) for one in EXERCISES.values()])))
+
+
+@pytest.fixture
+def marked():
+    """The marker's verdict on an answer, with the evidence passed through JSON."""
+
+    def run(name, answer):
+        local, evidence = witness().examine(name, answer)
+        return confirm(EXERCISES[name], local, json.loads(json.dumps(evidence)))
+
+    return run
 
 
 @pytest.fixture
@@ -39,15 +52,12 @@ def cell():
 
 
 @pytest.fixture
-def verdict(cell):
-    """Check an edited answer: "right", the title of its mistake, or None if it has no name."""
+def verdict(cell, marked):
+    """Mark an edited answer: "right", the title of its mistake, or None if it has no name."""
 
     def run(name, source, *edits):
-        try:
-            check(name, cell(name, source, *edits))
-        except CheckFailed as failure:
-            print(failure)
-            return failure.mistake
-        return "right"
+        result = marked(name, cell(name, source, *edits))
+        print(result.message)
+        return "right" if result.state == "passed" else result.mistake
 
     return run

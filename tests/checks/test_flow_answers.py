@@ -55,6 +55,7 @@ ANSWERS = {
         ("right for one rank only", SHAPED, "t[:, None] if x0.ndim == 2 else t.view(-1, 1, 1, 1)"),
         ("t on the wrong axis", SHAPED, "t"),
         ("t in the wrong form", "net(xt, t, y)", "net(xt, s, y)"),
+        (None, "net(xt, t, y)", "net(xt, t, y if y is None else torch.arange(len(t)))"),
         ("label dropped", "net(xt, t, y)", "net(xt, t)"),
         ("truth of a tensor", "net(xt, t, y)", "net(xt, t, y) if y else net(xt, t)"),
         ("target's brackets missing", "(x1 - x0)", "x1 - x0"),
@@ -101,6 +102,8 @@ ANSWERS = {
         ("a class in place of no label", "None", "torch.zeros_like(y)"),
         ("t in the wrong form", "net(x, t, y)", "net(x, t[0], y)"),
         ("w has no effect", "None", "y"),
+        ("weight limited", "w * (", "max(w, 0) * ("),
+        (None, "net(x, t, y)", "net(x, t, torch.arange(len(x)))"),
         ("guidance stops early", MIX, f"{MIX} if t[0] < 0.5 else with_y"),
     ],
     "dit_block": [

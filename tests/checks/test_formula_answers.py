@@ -37,6 +37,7 @@ COV = "z.T @ z / (n - 1)"
         ("mean over the wrong axis", "axis=0", "axis=1"),
         ("centred on the wrong mean; mean over the wrong axis", "axis=0", ""),
         ("ridge added", COV, COV + " + 1e-6 * np.eye(x.shape[1])"),
+        ("torch's keyword on a NumPy array", "axis=0", "dim=0"),
         ("results swapped", "mu, sigma\n", "sigma, mu\n"),
         ("input changed in place", "z = x - mu", "x -= mu; z = x"),
         ("extra step", COV, f"np.abs({COV})"),

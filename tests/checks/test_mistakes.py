@@ -3,56 +3,20 @@
 import pkgutil
 import runpy
 from collections import defaultdict
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 
-from labkit import CheckFailed, check, checks
+from labkit import checks
 from labkit.checks import EXERCISES, Mistake
-from labkit.checks.suspects import bend
-from labkit.nets.inputs import check_time
-
-
-def committing(name, options, monkeypatch):
-    """An answer that behaves as the exercise's formula does with these options."""
-    module = import_module(f"labkit.checks.exercises.{name}")
-    bent, piece = (
-        partial(bend, getattr(module, "formula", None), options),
-        EXERCISES[name].reference,
-    )
-    if name == "unet":
-
-        def forward(net, x, t, y=None):
-            check_time(t, len(x))
-            return bent(net, x, t, y)
-
-        return type("UNet", (piece,), {"forward": forward})
-    if name == "sinusoidal_embedding":
-
-        def ladder(t, dim):
-            piece(t, dim)  # refuses an odd dim, or that would be named as a second mistake
-            return bent(t, dim)
-
-        return ladder
-    if isinstance(piece, type):
-        monkeypatch.setattr(module, "forward", bent)
-        return piece
-    return bent
+from labkit.checks.records.vetting import vet
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", EXERCISES)
-def test_each_mistake_gets_its_own_message(name, monkeypatch):
-    misnamed = []
-    for mistake in EXERCISES[name].mistakes:
-        for options in mistake.variants:
-            with pytest.raises(CheckFailed) as failure:
-                check(name, committing(name, options, monkeypatch))
-            if failure.value.mistake != mistake.title or mistake.message not in str(failure.value):
-                misnamed.append((options, failure.value.mistake))
-    assert not misnamed, "\n".join(map(str, misnamed))
+def test_each_edit_applies_and_each_mistake_gets_its_own_message(name):
+    vet(EXERCISES[name])  # raises, and says which mistake, if not
 
 
 def titles_of_typed_answers():
@@ -70,15 +34,15 @@ def titles_of_typed_answers():
     return titles
 
 
-def test_each_mistake_that_no_option_commits_is_made_by_a_typed_answer():
-    """These are found by a judge's own code or by an exception, so only real code can show them."""
+def test_each_mistake_that_no_edit_commits_is_made_by_a_typed_answer():
+    """These are found by a fact or by an exception, so only real code can show them."""
     titles, untested = titles_of_typed_answers(), set()
     for found in pkgutil.walk_packages(checks.__path__, "labkit.checks."):
         name = found.name.rpartition(".")[2]
         tested = titles[name] if name in EXERCISES else set().union(*titles.values())
         for value in vars(import_module(found.name)).values():
             for mistake in value if isinstance(value, list) else [value]:
-                needs_code = isinstance(mistake, Mistake) and not mistake.variants
+                needs_code = isinstance(mistake, Mistake) and not mistake.forms
                 if needs_code and mistake.title not in tested:
                     untested.add((name, mistake.title))
     assert not untested, f"Add a typed answer to a test_*_answers.py for {sorted(untested)}"

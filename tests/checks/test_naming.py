@@ -2,7 +2,8 @@
 
 import pytest
 
-from labkit.checks import patience, verdict
+from labkit.checks import verdict
+from labkit.checks.hints import repair
 
 BPD = """
 def to_bits(nats):
@@ -42,8 +43,7 @@ def test_with_no_name_it_says_how_far_the_answer_is_right(cell):
     )
 
 
-def test_an_edit_that_loops_for_ever_is_given_up(cell, monkeypatch):
-    monkeypatch.setattr(patience, "SECONDS", 0.5)
+def test_an_edit_that_loops_for_ever_is_given_up(cell):
     source = """
     def fid_1d(m, s, u, v):
         k = 0
@@ -54,8 +54,8 @@ def test_an_edit_that_loops_for_ever_is_given_up(cell, monkeypatch):
     assert verdict("fid_1d", cell("fid_1d", source)).state == "not yet"
 
 
-def test_passing_needs_no_patience(cell, monkeypatch):
-    monkeypatch.setattr(patience, "SECONDS", 0)
+def test_passing_needs_no_search_for_an_edit(cell, monkeypatch):
+    monkeypatch.setattr(repair, "MAX_EDITS", 0)
     assert verdict("bpd", cell("bpd", BPD)).state == "passed"
     assert verdict("bpd", cell("bpd", BPD, "-total", "total")).mistake == "minus sign missing"
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from labkit.checks import EXERCISES, Case, Mistake, function_exercise, verdict
+from labkit.checks import Case, Mistake, function_exercise, verdict
 
 LSE = "scipy.special.logsumexp"
 UNSTABLE = "not in log space"
@@ -61,7 +61,7 @@ def test_bhattacharyya_distance(verdict, expected, body):
     assert verdict("bhattacharyya_distance", source) == expected
 
 
-def test_a_new_exercise_needs_no_formula(monkeypatch):
+def test_a_new_exercise_needs_no_formula():
     def variance(x):
         return x.var(ddof=1)
 
@@ -73,7 +73,6 @@ def test_a_new_exercise_needs_no_formula(monkeypatch):
         Mistake("not centred", "You keep the mean in.", like=lambda x: x @ x / (len(x) - 1)),
     ]
     exercise = function_exercise(variance, "TODO 1", "Equation 1", cases, mistakes)
-    monkeypatch.setitem(EXERCISES, "variance", exercise)
-    assert verdict("variance", lambda x: np.cov(x)).state == "passed"
-    assert verdict("variance", lambda x: np.mean((x - x.mean()) ** 2)).mistake == "divisor n"
-    assert verdict("variance", lambda x: x.std(ddof=1)).mistake == "root of the result"
+    assert verdict(exercise, lambda x: np.cov(x)).state == "passed"
+    assert verdict(exercise, lambda x: np.mean((x - x.mean()) ** 2)).mistake == "divisor n"
+    assert verdict(exercise, lambda x: x.std(ddof=1)).mistake == "root of the result"

@@ -8,7 +8,8 @@ from IPython.core.interactiveshell import InteractiveShell
 
 import labkit
 from labkit import CheckFailed, check, progress, reference
-from labkit.checks import EXERCISES, latest, picture, session, verdict
+from labkit.checks import EXERCISES, latest, session, verdict
+from labkit.checks.hints import picture
 
 
 @pytest.fixture(autouse=True)

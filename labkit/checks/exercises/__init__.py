@@ -1,55 +1,33 @@
-"""The exercises, one module each: the right formula, its known mistakes, and a ``judge``.
+"""labkit's own exercises, one module each, written as an instructor would write theirs."""
 
-A module's ``formula`` is right with its default options. Each ``Mistake`` lists the options that
-make it go wrong in that way, and an answer that returns the same numbers has made that mistake.
-"""
+from collections.abc import Mapping
+from importlib import import_module
+from types import MappingProxyType
 
 from labkit.checks.exercise import Exercise
-from labkit.checks.exercises import (
-    adagn,
-    attention,
-    bhattacharyya_distance,
-    bpd,
-    conditioning,
-    dit_block,
-    effective_sample_size,
-    elbo,
-    euler,
-    feature_stats,
-    fid_1d,
-    flow_loss,
-    frechet_distance,
-    guided_velocity,
-    inception_score,
-    reparameterise,
-    resblock,
-    reverse_kl,
-    sinusoidal_embedding,
-    unet,
-)
 
-EXERCISES: dict[str, Exercise] = {
-    module.EXERCISE.name: module.EXERCISE
-    for module in (
-        attention,
-        sinusoidal_embedding,
-        conditioning,
-        adagn,
-        resblock,
-        unet,
-        feature_stats,
-        frechet_distance,
-        bpd,
-        flow_loss,
-        euler,
-        guided_velocity,
-        dit_block,
-        fid_1d,
-        inception_score,
-        reverse_kl,
-        effective_sample_size,
-        bhattacharyya_distance,
-        reparameterise,
-        elbo,
-    )
-}
+#: The modules, in the order of the course. Each has an ``EXERCISE``.
+MODULES = [
+    "networks.attention",
+    "networks.sinusoidal_embedding",
+    "networks.conditioning",
+    "networks.adagn",
+    "networks.resblock",
+    "networks.unet",
+    "scores.feature_stats",
+    "scores.frechet_distance",
+    "scores.bpd",
+    "generators.flow_loss",
+    "generators.euler",
+    "generators.guided_velocity",
+    "networks.dit_block",
+    "scores.fid_1d",
+    "scores.inception_score",
+    "scores.reverse_kl",
+    "scores.effective_sample_size",
+    "scores.bhattacharyya_distance",
+    "generators.reparameterise",
+    "generators.elbo",
+]
+_ALL = [import_module(f"{__name__}.{module}").EXERCISE for module in MODULES]
+EXERCISES: Mapping[str, Exercise] = MappingProxyType({one.name: one for one in _ALL})

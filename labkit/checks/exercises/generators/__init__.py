@@ -1,0 +1,1 @@
+"""Exercises on training and sampling: flows, diffusion and the VAE."""

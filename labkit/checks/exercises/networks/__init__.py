@@ -1,0 +1,1 @@
+"""Exercises on the pieces of the U-Net and the DiT."""

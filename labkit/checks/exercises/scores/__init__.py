@@ -1,0 +1,1 @@
+"""Exercises on the formulas that score a model."""

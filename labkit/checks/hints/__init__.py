@@ -1,0 +1,1 @@
+"""Help that needs the live answer: the line at fault, an edit that mends it, a picture."""

@@ -1,0 +1,1 @@
+"""Call an answer on a case, and note what it does. Nothing here knows the right result."""
