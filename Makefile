@@ -7,10 +7,9 @@ BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export JUPYTER_PREFER_ENV_PATH := 1
 
-PAGES := index $(shell sed -nE 's/^ *(root|- file): //p' _toc.yml)
-ifeq ($(SOLUTIONS),no)
-PAGES := $(filter-out book/exam,$(PAGES))
-endif
+# The term edition ends before the staff's pages.
+LAST := $(if $(filter no,$(SOLUTIONS)),/caption: For instructors/q;)
+PAGES := index $(shell sed -nE '$(LAST) s/^ *(root|- file): //p' _toc.yml)
 # One test file to a core, each on one thread.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n logical --maxprocesses 4 --dist loadfile
 UNIT := $(PYTEST) --doctest-modules labkit tests

@@ -92,7 +92,7 @@ UNSTEADY = Mistake(
 )
 CONSTANT = Mistake(
     "arguments ignored",
-    "Your code returns the same thing whatever it is given. Work the result out from the arguments.",
+    "Your code returns the same thing whatever it is given. Compute it from the arguments.",
 )
 UNCHANGED = Mistake(
     "argument returned unchanged",

@@ -10,7 +10,7 @@ from labkit.course.assignments import Assignment, recognise
 from labkit.course.cells import Notebook, from_json, open_notebook
 from labkit.course.earlier import demonstrations, read_earlier
 from labkit.course.locations import MODULE, find_course, released_notebooks
-from labkit.course.own_exercises import SecretExercise, load_exercises
+from labkit.course.own_exercises import load_exercises
 from labkit.course.points import exercise_points, fill_in_metadata, stamp_of
 from labkit.course.written import Paper
 
@@ -30,7 +30,7 @@ class Course:
 
     folder: Path
     exercises: Mapping[str, Exercise]
-    own: Mapping[str, SecretExercise]
+    own: Mapping[str, Exercise]
     assignments: list[Assignment] = field(default_factory=list)
     papers: dict[str, Paper] = field(default_factory=dict)
     solved: dict[str, Notebook] = field(default_factory=dict)
@@ -104,7 +104,7 @@ def load_course(folder: Path | None = None) -> Course:
     """Load the course in ``folder``, or else that of the checkout that we are in, or labkit's."""
     folder = find_course(folder)
     own = load_exercises(folder) if (folder / MODULE).exists() else {}
-    exercises = {**EXERCISES, **{name: secret.exercise for name, secret in own.items()}}
+    exercises = {**EXERCISES, **own}
     course = Course(folder, exercises, own)
     for path in released_notebooks(folder):
         name, released = path.stem, open_notebook(path)

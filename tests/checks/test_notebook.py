@@ -34,8 +34,15 @@ def run(capsys):
 
 
 def test_an_uncommented_reference_line_is_pointed_out(run):
-    shown = " ".join(run(RIGHT, f"fid_1d = reference('fid_1d'); {CHECK}").split())
+    shown = " ".join(run("fid_1d = min", f"fid_1d = reference('fid_1d'); {CHECK}").split())
     assert "Your own code was not checked" in shown and "comment out" in shown and "✓" not in shown
+
+
+@pytest.mark.parametrize("before", [[RIGHT], [RIGHT, CHECK]])
+def test_right_code_still_counts_above_a_reference_line(run, before):
+    shown = run(*before, f"fid_1d = reference('fid_1d'); {CHECK}")
+    assert "still counts" in shown and "no marks" not in shown
+    assert "1 of 1 passed" in run("progress('fid_1d')")
 
 
 def test_progress_notices_an_answer_changed_since_its_check(run):

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import labkit
-from labkit.checks import patience
+from labkit.checks.hints import repair
 from labkit.cli import main
 from labkit.marking.grading import grade
 
@@ -20,7 +20,7 @@ NO_TABLE = "nn.Embedding(num_classes, dim)", "None"
 def import_lab(open_lab, tmp_path, monkeypatch, capsys):
     """Import the lab's answers after some edits. Return the module and the printed line."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(patience, "SECONDS", 0)  # no mistake needs a name here
+    monkeypatch.setattr(repair, "MAX_EDITS", 0)  # no mistake needs a name here
     lab = open_lab()
     imports = lab["imports"].source.split("DEVICE")[0]
     whole = "\n".join([imports, *(c.source for c in lab.cells if c.id.startswith("todo-"))])

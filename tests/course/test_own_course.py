@@ -11,7 +11,7 @@ import torch
 
 from labkit import CheckFailed, check, progress, reference
 from labkit.checks import EXERCISES, latest
-from labkit.checks.values import decode, encode
+from labkit.checks.records.encoding import decode, encode
 from labkit.cli import main
 from labkit.marking.runner.sandbox import why_not_isolated
 
@@ -35,10 +35,7 @@ SPLIT = function_exercise(
 def course(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert main(["new-course", "course"]) == 0
-    before = dict(EXERCISES)
     yield tmp_path / "course"
-    EXERCISES.clear()  # `check` keeps what it finds in the working folder
-    EXERCISES.update(before)
     latest.clear()
 
 
@@ -140,10 +137,11 @@ def test_a_class_is_marked_on_further_cases(course, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
-        ("exercises.py", "like=np.var", "like=variance", "cannot be told from the reference"),
+        ("exercises.py", '("ddof=1",', '("ddof=2",', "edits 'ddof=2', which occurs 0 times"),
+        ("exercises.py", '"ddof=0"', '"ddof=+1"', "cannot be told from the reference"),
         ("exercises.py", "x @ x / (len(x) - 1)", "x.var()", "cannot be told from 'not centred'"),
         ("exercises.py", "x @ x /", "y /", "'not centred' is not recognised"),
-        ("exercises.py", ", like=np.var", "", "'divisor n' needs like="),
+        ("exercises.py", ', edit=("ddof=1", "ddof=0")', "", "'divisor n' needs like="),
         ("exercises.py", "rng.normal(size=n)", "np.arange(n)", "look-up table"),
         ("exercises.py", "size=n),)", "size=n))", "(x,) for one argument"),
         ("exercises.py", "(3, 8)", "(3, 10**6)", "over 1 MB"),
@@ -205,7 +203,7 @@ def test_work_is_kept_and_checks_are_renewed(course, tmp_path):
     assert "MY, NOT MY, NOT" in (tmp_path / "mine/lab1.ipynb").read_text()
 
 
-@pytest.mark.parametrize("text", ["", "[]", '{"labkit_checks": 2}', '{"labkit_checks": 1}'])
+@pytest.mark.parametrize("text", ["", "[]", '{"labkit_checks": 3}', '{"labkit_checks": 1}'])
 def test_an_unreadable_checks_file_is_named(course, tmp_path, text):
     (tmp_path / "lab1.checks.json").write_text(text)
     with pytest.raises(ValueError, match="Cannot read lab1.checks.json"):

@@ -141,23 +141,28 @@ class Comparison:
         if self._right_on(numbers):
             return self._by_crashes(telling) if numbers and crashes else None
         for suspects in rounds(self.exercise):
-            fitting = [s for s in suspects if all(self.fits(s, case) for case in numbers)]
-            fitting = [s for s in fitting if all(self.fits(s, c) for c in telling)] or fitting
-            if fitting:
-                return fitting[0] if len({s.mistakes for s in fitting}) == 1 else None
+            if fitting := [s for s in suspects if all(self.fits(s, case) for case in numbers)]:
+                # A second mistake may account for the crashes too.
+                pairs = lineup(self.exercise).pairs if crashes else []
+                more = [s for s in pairs if set(s.mistakes) > set(fitting[0].mistakes)]
+                whole = (self._only(group, telling) for group in (fitting, more))
+                return next(filter(None, whole), None) or self._only(fitting, numbers)
         for case in (case for case in self.ran if case.clue and case.exposes):
-            fitting = [s for s in [self.right, *lineup(self.exercise).known] if self.fits(s, case)]
-            if {s.mistakes for s in fitting} == {(case.exposes,)}:
-                return fitting[0]
+            suspect = self._only([self.right, *lineup(self.exercise).known], [case])
+            if suspect and suspect.mistakes == (case.exposes,):
+                return suspect
         return None
+
+    def _only(self, suspects: list[Suspect], cases: list[Case]) -> Suspect | None:
+        """Return a suspect that fits all the cases, unless one with other mistakes does too."""
+        fitting = [s for s in suspects if all(self.fits(s, case) for case in cases)]
+        return fitting[0] if len({s.mistakes for s in fitting}) == 1 else None
 
     def _by_crashes(self, telling: list[Case]) -> Suspect | None:
         """Return the one mistake that is right where the answer is, and crashes where it does."""
         if any(self._explain(case).title for case in telling if self.seen[case].crash):
             return None  # its exception names it
-        known = lineup(self.exercise).known
-        fitting = [s for s in known if all(self.fits(s, case) for case in telling)]
-        return fitting[0] if len({s.mistakes for s in fitting}) == 1 else None
+        return self._only(lineup(self.exercise).known, telling)
 
     def _accuse(self, suspect: Suspect, case: Case, earns: bool) -> list[Fault]:
         """Return the suspect's mistakes, and any crash or NaN that they don't explain."""

@@ -1,7 +1,7 @@
 """Marking across two processes: the student's observes, and the marker's compares.
 
 The marker makes a :func:`request` for each exercise. In the student's process, a :class:`Witness`
-answers it with plain data. :func:`confirm` judges that data, on cases that the student has not seen.
+answers it with plain data. :func:`confirm` judges that data, on cases new to the student.
 """
 
 from collections.abc import Collection, Mapping, Sequence

@@ -3,7 +3,7 @@
 import ast
 import pkgutil
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from importlib import import_module
 from types import ModuleType
@@ -11,11 +11,17 @@ from typing import Any
 
 from torch import nn
 
-from labkit.checks.exercise import Case, Mistake
+from labkit.checks.exercise import Case, Exercise, Mistake
 from labkit.checks.judging.sources import define, scope_of, source_of
 from labkit.checks.records import encoding
 
 _LIBRARIES = {"labkit", "torch", "numpy", "scipy", *sys.stdlib_module_names} - {"__main__"}
+
+
+def secrets_of(exercises: Iterable[Exercise]) -> list[Any]:
+    """Return the code that students must not get: the right answers that are not shipped."""
+    kept = [exercise for exercise in exercises if not exercise.ship]
+    return [piece for one in kept for piece in (one.reference, one.formula) if piece]
 
 
 @dataclass

@@ -27,6 +27,7 @@ def vet(exercise: Exercise, secrets: Collection[Any] = ()) -> None:
     inputs = [pack_case(case, Packer(secrets)) for case in draw(exercise)]
     if len(json.dumps(inputs)) > MAX_RECORD_MB * 10**6:
         raise ValueError(f"its inputs take over {MAX_RECORD_MB} MB. Use smaller arrays.")
+    Packer(secrets).pack([exercise.prepare, exercise.reference if exercise.ship else None])
     with isolated():
         _vet_edits(exercise)
         _vet_reference(exercise)

@@ -12,8 +12,8 @@ import torch
 
 import labkit
 from labkit.checks import EXERCISES, Verdict, verdict
-from labkit.checks.calling import isolated
 from labkit.checks.notebook import say
+from labkit.checks.observing.calling import isolated
 from labkit.course.exporting.pieces import LAB, stand_in
 from labkit.models import saving
 

@@ -50,8 +50,9 @@ MISTAKES = [
     Mistake("state not carried on",
             "A step of yours does not build on the one before. Each reads the velocity at the "
             "latest x, and adds its move to that x.",
-            edit=[KEEP_START | {"velocity(x,": "velocity(start,"}, KEEP_START | {"x + ": "start + "},
-                  KEEP_START | {"x + velocity(x,": "start + velocity(start,"}, ("x + ", "")]),
+            edit=[KEEP_START | {"velocity(x,": "velocity(start,"}, ("x + ", ""),
+                  KEEP_START | {"x + velocity(x,": "start + velocity(start,"},
+                  KEEP_START | {"x + ": "start + "}]),
     Mistake("clipped",
             "You clip to [−1, 1]. Noise and other data go beyond that, so leave it to the caller.",
             edit=[("return x", "return x.clamp(-1, 1)"),

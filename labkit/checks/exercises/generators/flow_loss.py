@@ -75,7 +75,8 @@ MISTAKES = [
             edit=(".mean()", ["", ".flatten(1).mean(1)"])),
     Mistake("root taken",
             "You take a root of the squared errors, as `norm` does. The loss has none.",
-            edit=(".mean()", [".mean().sqrt()", ".sum().sqrt()", ".flatten(1).sum(1).sqrt().mean()"])),
+            edit=(".mean()", [".mean().sqrt()", ".sum().sqrt()",
+                              ".flatten(1).sum(1).sqrt().mean()"])),
 ]  # fmt: skip
 
 

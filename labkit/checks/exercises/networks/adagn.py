@@ -58,7 +58,8 @@ MISTAKES = [
     Mistake("γ and β split wrongly",
             "Your γ and β are not the two halves of the projection: they alternate, or share one "
             "half. The first `channels` numbers are γ and the rest are β.",
-            edit=("both.chunk(2, dim=1)", ["(both[:, ::2], both[:, 1::2])", "both.chunk(2, 1)[:1] * 2"])),
+            edit=("both.chunk(2, dim=1)", ["(both[:, ::2], both[:, 1::2])",
+                                           "both.chunk(2, 1)[:1] * 2"])),
     Mistake("γ and β on the wrong axis",
             "Your γ and β line up with the image's last axes, because broadcasting works from the "
             "right. They hold one number per example and channel, shared by all the pixels.",

@@ -87,7 +87,7 @@ MISTAKES = [
     Mistake("label not embedded",
             "You add the class number itself. Classes have no order, so each needs a learnt "
             "vector.",
-            edit={"c + label": "c + y[:, None]", "if num_classes:": "if False:", "self.table(y)": "0"}),
+            edit=("self.table(y)", "y[:, None]")),
     Mistake("no-label case not handled",
             "Your code needs labels even when there are none. Both `num_classes` and y may be "
             "None, and c is then the time part alone.",
@@ -150,9 +150,8 @@ def prepare(answer: Any, case: Case) -> Subject:
     if labels and tables and not crashes(module, case.args) and not crashes(module, [t]):
         if torch.equal(c := module(t, *labels), module(t)):
             facts["label table unused"] = any(isinstance(m, nn.Embedding) for m in module.modules())
-        elif c.requires_grad:
-            c.sum().backward()
-            facts["gradient cut"] = tables[0].grad is None
+        elif c.requires_grad and torch.autograd.grad(c.sum(), tables, allow_unused=True)[0] is None:
+            facts["gradient cut"] = bool(in_running_order(module, nn.Embedding, case.args, False))
     return Subject(module, mlp, facts)
 
 

@@ -45,7 +45,7 @@ MISTAKES = [
 
 
 def prepare(answer: Any, case: Case) -> Subject:
-    """Find the block's layers by their shapes. A convolution needs no bias, so biases are zeroed."""
+    """Find the layers by their shapes. A convolution needs no bias, so biases are zeroed."""
     module, (narrow, wide, cond_dim, *_) = build(answer, case), case.init
     convs = [layer for layer in module.modules() if isinstance(layer, nn.Conv2d)]
     if not convs:

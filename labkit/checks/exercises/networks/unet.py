@@ -78,8 +78,9 @@ MISTAKES = [
     Mistake("skips added",
             "You add each skip to the features. A U-Net concatenates them, so that the decoder's "
             "block sees both and learns how to mix them.",
-            edit=("up(h), skip", ["up(h) + skip", "up(h) + skip, up(h) + skip", "up(h) + skip, skip",
-                                  "up(h), up(h) + skip", "up(h) + skip, 0 * skip"])),
+            edit=("up(h), skip", ["up(h) + skip", "up(h) + skip, up(h) + skip",
+                                  "up(h) + skip, skip", "up(h), up(h) + skip",
+                                  "up(h) + skip, 0 * skip"])),
     Mistake("skips unused",
             "The skips never reach your decoder. All the detail must then squeeze through the "
             "bottleneck.",
@@ -133,7 +134,7 @@ MISTAKES = [
     Mistake("output squashed or negated",
             "You change the head's output before returning it. It is a velocity, not a picture, "
             "and must be free to take any value.",
-            edit=(HEAD, [f"{HEAD}.tanh()", f"{HEAD}.sigmoid()", f"{HEAD}.clamp(-1, 1)", f"-{HEAD}"])),
+            edit=(HEAD, [f"{HEAD}.{f}" for f in ("tanh()", "sigmoid()", "clamp(-1, 1)", "neg()")])),
     *unet_guard.MISTAKES,
 ]  # fmt: skip
 ENDS = Mistake(

@@ -2,9 +2,7 @@
 
 from labkit.checks import Mistake
 
-NOT_SILU = [
-    f"F.{name}" for name in ["relu", "gelu", "leaky_relu", "elu", "selu", "mish", "sigmoid", "tanh"]
-]
+NOT_SILU = ["F.relu", "F.gelu", "F.leaky_relu", "F.elu", "F.selu", "F.mish", "F.sigmoid", "F.tanh"]
 OTHER_ACTIVATION = (
     "Your activation is not SiLU. Another might train too, but weights learnt with one "
     "activation are of no use with another, and the course uses SiLU."
@@ -14,6 +12,7 @@ OTHER_ACTIVATION = (
 def wrong_norms(norm: str, channels: str) -> list[Mistake]:
     """Return the mistakes in a layer ``norm`` that is built as ``GroupNorm(groups, channels)``."""
     per_pixel = "F.layer_norm(h.movedim(1, -1), h.shape[1:2]).movedim(-1, 1)"
+    unbiased = f"{norm}(h) * (1 - {norm}.num_groups / h[0].numel()) ** 0.5"
     return [
         Mistake("GroupNorm's arguments swapped",
                 "You give GroupNorm the channels where it wants the groups. The groups come first.",
@@ -23,23 +22,24 @@ def wrong_norms(norm: str, channels: str) -> list[Mistake]:
                 "depend on the other images in its batch, and on their noise levels.",
                 edit=("GroupNorm(groups, ", "BatchNorm2d(")),
         Mistake("LayerNorm for GroupNorm",
-                "You normalise all the channels together, as LayerNorm or a single group does. Each "
-                "of the `groups` groups of channels needs its own mean and variance.",
+                "You normalise all the channels together, as LayerNorm or a single group does. "
+                "Each of the `groups` groups of channels needs its own mean and variance.",
                 edit=[("(groups,", "(1,"), (f"{norm}(h)", per_pixel)]),
         Mistake("InstanceNorm for GroupNorm",
                 "You normalise each channel on its own, as InstanceNorm does. That erases how the "
                 "channels of a group compare, which GroupNorm keeps.",
                 edit=("(groups,", f"({channels},")),
         Mistake("groups argument ignored",
-                "Your normalisation uses a fixed number of groups, whatever `groups` is. The network "
-                "chooses that number to suit its widths, so pass it on.",
+                "Your normalisation uses a fixed number of groups, whatever `groups` is. The "
+                "network chooses that number to suit its widths, so pass it on.",
                 error=r"num_channels.* divisible by num_groups",
                 edit=("(groups,", ["(2,", "(4,", "(8,", "(16,"])),
         Mistake("group size for group count",
-                "Your groups hold `groups` channels each. That argument is how many groups there are.",
+                "Your groups hold `groups` channels each. That argument is how many groups there "
+                "are.",
                 edit=("(groups,", f"({channels} // groups,")),
         Mistake("unbiased variance in the norm",
-                "Your normalisation divides the sum of squares by n − 1, which is torch's default for "
-                "`var` and `std`. GroupNorm rescales the values it has, so it divides by n.",
-                edit=(f"{norm}(h)", f"{norm}(h) * (1 - {norm}.num_groups / h[0].numel()) ** 0.5")),
+                "Your normalisation divides the sum of squares by n − 1, which is torch's default "
+                "for `var` and `std`. GroupNorm rescales the values it has, so it divides by n.",
+                edit=(f"{norm}(h)", unbiased)),
     ]  # fmt: skip

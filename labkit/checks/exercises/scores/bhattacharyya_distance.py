@@ -46,7 +46,8 @@ MISTAKES = [
     Mistake("coefficient, not distance",
             "You return the coefficient BC, or the Hellinger distance made from it. The "
             "Bhattacharyya distance is −log BC.",
-            edit=("-log_bc", ["np.exp(log_bc)", "1 - np.exp(log_bc)", "np.sqrt(1 - np.exp(log_bc))"])),
+            edit=("-log_bc", ["np.exp(log_bc)", "1 - np.exp(log_bc)",
+                              "np.sqrt(1 - np.exp(log_bc))"])),
 ]  # fmt: skip
 EXERCISE = function_exercise(
     bhattacharyya_distance, "TODO S3", "Equation S2, in Section 2", cases, MISTAKES

@@ -36,11 +36,13 @@ MISTAKES = [
     Mistake("variances compared",
             "You take the difference of the variances. The trace term reduces to a comparison of "
             "the standard deviations, in the same units as the means.",
-            edit=(SPREAD, ["(sd_r**2 - sd_g**2)**2", "abs(sd_r**2 - sd_g**2)", "sd_r**2 - sd_g**2"])),
+            edit=(SPREAD, ["(sd_r**2 - sd_g**2)**2", "abs(sd_r**2 - sd_g**2)",
+                           "sd_r**2 - sd_g**2"])),
     Mistake("deviations taken for variances",
             "You treat `sd_r` and `sd_g` as variances. They are standard deviations, and Σ in the "
             "general formula is the square of one.",
-            edit=(SPREAD, [f"{own} - 2 * np.sqrt(sd_r * sd_g)" for own in ("sd_r + sd_g", SQUARES)])),
+            edit=(SPREAD, [f"{own} - 2 * np.sqrt(sd_r * sd_g)"
+                           for own in ("sd_r + sd_g", SQUARES)])),
     Mistake("cross term wrong",
             "Your term for the spreads is not 0 when they are equal. Check the sign, the factor "
             "and the root of the term that holds both.",

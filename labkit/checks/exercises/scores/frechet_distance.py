@@ -46,8 +46,9 @@ MISTAKES = [
     Mistake("mean term misformed",
             "Your term for the means is not the squared length of their difference. Check its "
             "sign, that you subtract, square and sum in that order, and that it is counted once.",
-            edit=[("gap @ gap", ["gap.sum() ** 2", "gap**2", "mu1 @ mu1 - mu2 @ mu2", "-gap @ gap",
-                                 "len(gap) * gap @ gap"]), ("mu1 - mu2", "mu1 + mu2")]),
+            edit=[("gap @ gap", ["gap.sum() ** 2", "gap**2", "mu1 @ mu1 - mu2 @ mu2",
+                                 "-gap @ gap", "len(gap) * gap @ gap"]),
+                  ("mu1 - mu2", "mu1 + mu2")]),
     Mistake("covariance term missing",
             "You compare only the means. A generator that always gave the mean would score 0.",
             edit=(" + spread", "")),
@@ -101,7 +102,8 @@ MISTAKES = [
             "You treat the product of the covariances as symmetric, and it is not. `eigh` reads "
             "only one triangle of it, and averaging it with its transpose changes its "
             "eigenvalues.",
-            edit=(CROSS, [f"np.trace(root({m}))" for m in ("a @ b", "b @ a", "(a @ b + b @ a) / 2")])),
+            edit=(CROSS, [f"np.trace(root({m}))"
+                          for m in ("a @ b", "b @ a", "(a @ b + b @ a) / 2")])),
     Mistake("singular values for eigenvalues",
             "You use the singular values of the product. They are not its eigenvalues, because "
             "the product is not symmetric.",
