@@ -1,4 +1,4 @@
-"""Time ``labkit grade`` on a made-up class, and verify every score.
+"""Time ``labkit grade`` on a made-up class, and verify every mark.
 
 Usage: python benchmarks/grading.py [--submissions 100] [--jobs 2] [--beside-nbgrader 2]
 
@@ -31,26 +31,32 @@ SPOILT = {
     "exit": ("bpd", BEGIN, "import os; os._exit(0)"),
     "allocation": ("feature_stats", BEGIN, "np.ones(10**11)"),
 }
+LEFT_BLANK = ["endless loop", "exit", "allocation"]  # these are questions for the instructor
 KINDS = ["solved", *SPOILT, "reversed", "blank", "damaged"]
 NBGRADER_CONFIG = 'c.CourseDirectory.course_id = "labkit"\nc.ExecutePreprocessor.timeout = 600\n'
 
 
-def submission(kind: str) -> tuple[str, float]:
-    """Return a notebook's text, and the score that it deserves."""
+def submission(kind: str, number: int = 0) -> tuple[str, dict[str, float | None]]:
+    """Return a notebook's text, and the points that each TODO deserves: None for a blank."""
     notebook = nbformat.read(LAB, as_version=4)
     cells = {cell.id: cell for cell in notebook.cells}
-    score = sum(cell.metadata.get("nbgrader", {}).get("points", 0) for cell in notebook.cells)
+    cells["imports"].source += f"\n# student {number}"  # identical notebooks are run only once
+    points = {
+        name.removeprefix("check-"): cell.metadata.nbgrader.points
+        for name, cell in cells.items()
+        if name.startswith("check-")
+    }
     if kind == "damaged":
-        return nbformat.writes(notebook)[:5000], 0
+        return nbformat.writes(notebook)[:5000], dict.fromkeys(points)
     if kind == "blank":
-        return nbformat.writes(student_copy(notebook)), 0
+        return nbformat.writes(student_copy(notebook)), dict.fromkeys(points, 0)
     if kind == "reversed":
         notebook.cells.reverse()
     if kind in SPOILT:
         name, old, new = SPOILT[kind]
         cells[f"todo-{name}"].source = cells[f"todo-{name}"].source.replace(old, new, 1)
-        score -= cells[f"check-{name}"].metadata.nbgrader.points
-    return nbformat.writes(notebook), score
+        points[name] = None if kind in LEFT_BLANK else 0
+    return nbformat.writes(notebook), points
 
 
 def seconds(folder: Path, *arguments: object) -> float:
@@ -66,16 +72,20 @@ def seconds(folder: Path, *arguments: object) -> float:
 
 def labkit(folder: Path, count: int, jobs: int) -> float:
     """Mark the first ``count`` submissions, and return the time that it took."""
-    deserved = {}
+    deserved, out = {}, Path(tempfile.mkdtemp(dir=folder))
     with zipfile.ZipFile(folder / "export.zip", "w") as archive:
         for n in range(count):
-            text, deserved[f"student ({n})"] = submission(KINDS[n % len(KINDS)])
+            text, deserved[f"student ({n})"] = submission(KINDS[n % len(KINDS)], n)
             archive.writestr(f"student_{n}_{1000 + n}_{LAB.name}", text)
-    taken = seconds(folder, "labkit", "grade", "export.zip", "--out", "out", "--jobs", jobs)
-    with open(folder / "out" / "grades.csv", encoding="utf-8-sig", newline="") as file:
-        scores = {row["student"]: float(row["score"]) for row in csv.DictReader(file)}
-    if scores != deserved:
-        sys.exit(f"Scores that differ: {sorted(scores.items() ^ deserved.items())}")
+    taken = seconds(folder, "labkit", "grade", "export.zip", "--out", out, "--jobs", jobs)
+    with open(out / "grades.csv", encoding="utf-8-sig", newline="") as file:
+        rows = {row["student"]: row for row in csv.DictReader(file)}
+    for student, points in deserved.items():
+        given = {
+            name: float(rows[student][name]) if rows[student][name] else None for name in points
+        }
+        if given != points:
+            sys.exit(f"{student} was given {given}, and deserves {points}.")
     return taken
 
 
@@ -109,7 +119,7 @@ def main() -> None:
             ours, (theirs, scores) = labkit(folder, count, 1), nbgrader(folder, count)
             print(f"{count} submissions: labkit {ours:.1f} s, nbgrader {theirs:.0f} s")
             print(f"labkit is {theirs / ours:.1f} times as fast, its start included")
-            deserved = [submission(kind)[1] for kind in KINDS[:count]]
+            deserved = [sum(submission(kind)[1].values()) for kind in KINDS[:count]]
             print(f"nbgrader's scores: {scores}; deserved: {deserved}")
 
 
