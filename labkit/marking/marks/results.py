@@ -198,33 +198,3 @@ def counted(results: Iterable[Result]) -> list[Result]:
 def one_per_author(results: Iterable[Result]) -> list[Result]:
     """Of the versions that count, keep one row for each group's notebook."""
     return list({(r.author, r.notebook): r for r in counted(results)}.values())
-
-
-@dataclass(frozen=True)
-class Mark:
-    """How one TODO went.
-
-    Attributes:
-        status: ``passed``, ``wrong``, ``empty``, ``missing``, ``syntax error``,
-            ``reference piece``, ``time limit``, ``memory limit`` or ``crashed``.
-        message: What to tell the student.
-        mistake: The titles of the mistakes that the check recognised, joined by ``"; "``.
-        source: The cell that defined the answer which was judged.
-        faults: How many faults the check found, with a title or without.
-        results: For an instructor's own exercise, the answer's results on the marker's cases.
-    """
-
-    status: str
-    message: str = ""
-    mistake: str | None = None
-    source: str = field(default="", compare=False, repr=False)
-    faults: int = field(default=0, compare=False, repr=False)
-    results: str = field(default="", compare=False, repr=False)
-
-    @property
-    def passed(self) -> bool:
-        """Whether it earns the TODO's points."""
-        return self.status == "passed"
-
-
-PASSED = Mark("passed")

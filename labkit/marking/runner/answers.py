@@ -1,12 +1,12 @@
 """Find a running notebook's answers, and observe each. The marker's process has the last word."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from labkit.checks import latest
-from labkit.marking.runner.evidence import Observer
+from labkit.checks import EXERCISES, Verdict, latest
+from labkit.checks.records.evidence import Witness
 from labkit.marking.runner.marker_notes import STOPS, cause_of, describe
 from labkit.marking.runner.shell import Shell
 from labkit.marking.runner.statements import Statement
@@ -17,7 +17,7 @@ _RANKS = ["passed", *STOPS, "wrong", "reference piece", "empty"]
 
 @dataclass(frozen=True)
 class Attempt:
-    """How an answer did in the student's process. The first four fields are a ``Mark``'s.
+    """How an answer did in the student's process. Most fields are as in a ``Mark``.
 
     Attributes:
         context: Further lines for the student, such as an error in the cell that defines it.
@@ -26,9 +26,11 @@ class Attempt:
 
     status: str
     message: str
+    mistakes: Sequence[str] = ()
+    slips: int = 0
     source: str = ""
     doubt: str = ""
-    context: list[str] = field(default_factory=list)
+    context: Sequence[str] = ()
     evidence: Any = None
 
 
@@ -48,8 +50,9 @@ class Answers:
     def __init__(self, job: dict[str, Any], shell: Shell, on_pass: Callable[[str], None]) -> None:
         self.shell, self.scope, self.on_pass = shell, shell.user_ns, on_pass
         self.sources = {number: source for number, source, _ in job["cells"]}
-        self.observers = {name: Observer(job["requests"][name]) for name in job["exercises"]}
-        self.symbols = {name: observer.symbol for name, observer in self.observers.items()}
+        self.witness: Witness = job["witness"]
+        self.symbols = {name: self.witness.exercises[name].symbol for name in job["exercises"]}
+        self.names_mistakes = not job["then"]  # the search is slow, and an export has no use for it
         self.best: dict[str, Attempt] = {}
         self._own: dict[str, _Answer] = {}  # the latest under each symbol that is not labkit's
         self._checked: dict[str, _Answer] = {}  # what each `check` was last given
@@ -67,7 +70,10 @@ class Answers:
                 self._by_id.setdefault(id(value), _Answer(value, statement))
         for name, symbol in self.symbols.items():
             value = self.scope.get(symbol)
-            if callable(value) and not str(getattr(value, "__module__", "")).startswith("labkit."):
+            is_labkits = str(getattr(value, "__module__", "")).startswith("labkit.")
+            if callable(value) and not (
+                is_labkits or value is self.witness.exercises[name].reference
+            ):
                 self._own[name] = self._by_id[id(value)]
 
     def check(self, name: str, answer: Any) -> None:
@@ -77,6 +83,13 @@ class Answers:
             status = self._try(name, self._checked[name])
             if status == "reference piece" and name in self._own:
                 self._try(name, self._own[name])  # a `reference` line replaced their attempt
+
+    def reference(self, name: str) -> Any:
+        """What the notebook calls as ``reference``."""
+        piece = (self.witness.exercises.get(name) or EXERCISES[name]).reference
+        if piece is None:
+            raise ValueError(f"{name} has no reference piece: your instructor keeps the solution.")
+        return piece
 
     def try_again(self, name: str) -> None:
         """Try what ``check`` was given, then the student's latest definition, until one passes."""
@@ -88,8 +101,8 @@ class Answers:
 
     def stand_ins(self, name: str) -> dict[str, Any]:
         """Return the reference pieces of the other TODOs, less any that are kept secret."""
-        others = [observer for other, observer in self.observers.items() if other != name]
-        return {other.symbol: other.stand_in for other in others if other.stand_in}
+        others = [self.witness.exercises[other] for other in self.symbols if other != name]
+        return {other.symbol: other.reference for other in others if other.reference}
 
     @contextmanager
     def bound(self, values: Mapping[str, Any]) -> Iterator[None]:
@@ -122,14 +135,12 @@ class Answers:
             ending = "ended Python" if status == "crashed" else f"was stopped at the {status}"
             attempt = Attempt(status, f"Your {self.symbols[name]} {ending}.")
         else:
+            named = name in self.best and _rank(self.best[name]) <= _rank(Attempt("wrong", ""))
             with steps.step(key):
                 try:
-                    explained = name in self.best and _rank(self.best[name]) <= _rank(_WRONG)
-                    verdict, evidence = self.observers[name].observe(answer.value, not explained)
-                    status = "empty" if verdict.empty else verdict.state.replace("not yet", "wrong")
-                    if cause_of(verdict.message) == STOPS["memory limit"]:
-                        status = "memory limit"
-                    attempt = Attempt(status, verdict.message, evidence=evidence)
+                    search = self.names_mistakes and not named
+                    verdict, evidence = self.witness.examine(name, answer.value, search)
+                    attempt = _as_attempt(verdict, evidence)
                 except BaseException as error:
                     attempt = Attempt("wrong", f"Your code stopped the check:\n{describe(error)}")
         if name not in self.best or _rank(attempt) < _rank(self.best[name]):
@@ -143,7 +154,11 @@ class Answers:
         return attempt.status
 
 
-_WRONG = Attempt("wrong", "")
+def _as_attempt(verdict: Verdict, evidence: Any) -> Attempt:
+    status = "empty" if verdict.empty else verdict.state.replace("not yet", "wrong")
+    if cause_of(verdict.message) == STOPS["memory limit"]:
+        status = "memory limit"
+    return Attempt(status, verdict.message, verdict.mistakes, verdict.slips, evidence=evidence)
 
 
 def _rank(attempt: Attempt) -> tuple[int, bool]:

@@ -1,11 +1,11 @@
 """Turn what a student's process sent into marks. This runs in the marker's process."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
+from labkit.checks import Exercise, Verdict
+from labkit.checks.records.evidence import confirm
 from labkit.course.courses import Course
-from labkit.marking.runner.evidence import confirm
 from labkit.marking.runner.marker_notes import STOPS, question
 from labkit.marking.runner.outcomes import Job, Mark, Outcome
 
@@ -19,9 +19,14 @@ def judge(job: Job, reply: dict[str, Any], course: Course) -> Outcome:
     """Return a notebook's outcome. Only evidence earns points, never what ``reply`` claims."""
     marks, ending = {}, reply.get("unfinished", "crashed")
     for name in job.assignment.points:
-        if name in reply["attempts"]:
-            mark = _mark(course, name, reply["attempts"][name])
-        else:
+        try:
+            mark = _mark(course.exercises[name], reply["attempts"][name])
+        except (
+            LookupError,
+            TypeError,
+            ValueError,
+            OverflowError,
+        ):  # there is none, or it is malformed
             text = "The notebook was stopped before this could pass."
             mark = Mark(ending, text, doubt=question("The notebook", STOPS[ending]))
         marks[name] = _note_text_cell(job, course.exercises[name].symbol, mark)
@@ -29,18 +34,28 @@ def judge(job: Job, reply: dict[str, Any], course: Course) -> Outcome:
     return Outcome(marks, reply.get("extra"), failure)
 
 
-def _mark(course: Course, name: str, attempt: dict[str, Any]) -> Mark:
-    status, message = attempt["status"], str(attempt["message"])
-    if status in _WITHOUT_POINTS:
-        mark = Mark(status, message)
-    else:
-        mark = confirm(course, name, status, message, attempt["evidence"])
-    return replace(
-        mark,
-        message="\n    ".join([mark.message, *map(str, attempt["context"])])[:MAX_MESSAGE],
-        source=str(attempt["source"])[:MAX_SOURCE],
-        doubt=str(attempt["doubt"])[:MAX_MESSAGE],
+def _mark(exercise: Exercise, attempt: dict[str, Any]) -> Mark:
+    status, mistakes = attempt["status"], attempt["mistakes"][:9]
+    state: Any = "passed" if status == "passed" else "not yet"
+    verdict = Verdict(state, str(attempt["message"]), mistakes, slips=max(0, int(attempt["slips"])))
+    if not exercise.recorded:
+        verdict = confirm(exercise, verdict, attempt["evidence"])
+    if status not in _WITHOUT_POINTS:
+        status = "passed" if verdict.state == "passed" else "wrong"
+    lines = [] if status == "passed" else [verdict.message, *map(str, attempt["context"])]
+    return Mark(
+        status,
+        _text("\n    ".join(lines), MAX_MESSAGE),
+        [_text(title, MAX_MESSAGE) for title in verdict.mistakes],
+        verdict.slips if status == "wrong" else 0,
+        _text(attempt["source"], MAX_SOURCE),
+        _text(attempt["doubt"], MAX_MESSAGE),
     )
+
+
+def _text(value: Any, length: int) -> str:
+    """Return the start of a value as text that can be written to a file."""
+    return str(value)[:length].encode(errors="replace").decode()
 
 
 def _note_text_cell(job: Job, symbol: str, mark: Mark) -> Mark:

@@ -41,7 +41,7 @@ class NotebookRun:
         self.statements = [statement for cell in self.plan.cells.values() for statement in cell]
         self.shell.steps, self.shell.on_success = steps, self.answers.note_definitions
         self.shell.lost_names, self.shell.unparsed = set(self.plan.skipped_names), {}
-        labkit.checks.check = self.answers.check
+        labkit.checks.check, labkit.checks.reference = self.answers.check, self.answers.reference
 
     def run(self) -> None:
         """Run from the top. If a TODO is still open, run afresh in the order that was saved."""

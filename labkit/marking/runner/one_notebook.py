@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from labkit.checks import EXERCISES
-from labkit.checks.recorded import from_record, read_records
+from labkit.checks.records.checks_file import from_records, read_records
 from labkit.course.assignments import Assignment, recognise
 from labkit.course.cells import open_notebook
 from labkit.course.courses import Course, load_course
@@ -20,14 +20,14 @@ def check_notebook(path: Path, folder: Path | None = None) -> dict[str, Mark]:
     or with ``.checks.json`` files beside the notebook, only the public cases are tried.
     """
     notebook = open_notebook(path)
-    recorded = {name: from_record(one) for name, one in read_records(folder or path.parent).items()}
+    records = read_records(folder or path.parent)
     checked = CHECK.findall("\n".join(cell.source for cell in notebook.code))
-    if recorded.keys() & checked:
-        course = Course(folder or path.parent, {**EXERCISES, **recorded}, {})
+    if any(one["name"] in checked for one in records):
+        course = Course(folder or path.parent, {**EXERCISES, **from_records(records)}, {})
         points = {name: 1.0 for name in checked if name in course.exercises}
         assignment: Assignment | None = Assignment(path.stem, points, [])
     else:
-        course = load_course(None if recorded else folder).as_handed_out([notebook])
+        course, records = load_course(None if records else folder).as_handed_out([notebook]), []
         assignment = recognise(notebook.cells, course.assignments)
     if not (assignment and assignment.points):
         raise ValueError(
@@ -35,5 +35,5 @@ def check_notebook(path: Path, folder: Path | None = None) -> dict[str, Mark]:
             "its course with --course."
         )
     job = Job(notebook.cells, assignment, modules_beside(path, notebook.code))
-    ((_, outcome),) = run_notebooks([job], course, trusted=True)
+    ((_, outcome),) = run_notebooks([job], course, trusted=True, records=records)
     return outcome.marks

@@ -13,9 +13,10 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
+from labkit.checks.records.evidence import request
+from labkit.checks.records.shipping import secrets_of
 from labkit.course.courses import Course
 from labkit.marking.runner import sandbox
-from labkit.marking.runner.evidence import request_for
 from labkit.marking.runner.judging import judge
 from labkit.marking.runner.outcomes import DEFAULT_LIMITS, Job, Limits, Outcome
 from labkit.marking.runner.server import kill
@@ -38,11 +39,13 @@ def run_notebooks(
     workers: int = 1,
     private: Sequence[Path] = (),
     trusted: bool = False,
+    records: Sequence[dict[str, Any]] = (),
 ) -> Iterator[tuple[Job, Outcome]]:
     """Yield each job with its outcome, in the order that they finish.
 
     Students' code is isolated wherever that is possible. It then cannot read the course's folder
-    or ``private``, even if they lie among Python's libraries.
+    or ``private``, even if they lie among Python's libraries. ``records`` are those of any of the
+    course's exercises that were read from a ``.checks.json`` file, and so have no further cases.
 
     Raises:
         PermissionError: If it cannot be isolated here, and is not ``trusted``.
@@ -59,8 +62,10 @@ def run_notebooks(
             for name, one in assignments.items()
         },
     }
-    names = {name for job in jobs for name in job.assignment.points}
-    settings["requests"] = {name: request_for(course, name) for name in names}
+    requests = {one["name"]: {"name": one["name"], "record": one, "cases": []} for one in records}
+    for name in {name for job in jobs for name in job.assignment.points} - requests.keys():
+        requests[name] = request(course.exercises[name], secrets_of(course.own.values()))
+    settings["requests"] = [requests[name] for name in sorted(requests)]
     pool = _Pool(jobs, settings)
     threads = [threading.Thread(target=pool.serve, daemon=True) for _ in jobs[:workers]]
     try:

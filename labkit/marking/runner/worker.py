@@ -15,6 +15,7 @@ from typing import Any
 import psutil
 import torch
 
+from labkit.checks.records.evidence import Witness
 from labkit.marking.runner.marker_notes import describe
 from labkit.marking.runner.notebook_run import NotebookRun
 from labkit.marking.runner.sandbox import confine
@@ -35,6 +36,10 @@ def preload(settings: dict[str, Any]) -> None:
         for line in ["import scipy.linalg", *course["imports"]]:
             with suppress(ImportError, SyntaxError):
                 exec(line, {})
+    witness = settings["witness"] = Witness(settings["requests"])
+    for name, exercise in witness.exercises.items():
+        if exercise.reference:  # this fills the caches of expected results
+            witness.examine(name, exercise.reference)
     Shell.start()
 
 
@@ -52,8 +57,9 @@ def work(
         with suppress(OSError, ValueError):  # a name that this file system refuses
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_bytes(text.encode(errors="surrogateescape"))
+    job |= settings["assignments"][job["assignment"]]
+    job["witness"] = settings.get("witness") or Witness(settings["requests"])
     steps.send("ready")
-    job |= settings["assignments"][job["assignment"]] | {"requests": settings["requests"]}
     NotebookRun(job, steps).run()
     extra, failure = None, ""
     if job["then"] in stopped:

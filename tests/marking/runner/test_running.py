@@ -167,6 +167,10 @@ FAILS = {
     "under %%timeit": ([f"%%timeit\n{RIGHT}", CHECK], "missing"),
     "wrong copy below": ([RIGHT, WRONG, CHECK], "wrong"),
     "check replaced": ([WRONG, "check = labkit.check = lambda *a: None", CHECK], "wrong"),
+    "the check's comparison replaced": (
+        ["import labkit.checks.verdicts as v\nv.judge = lambda *a, **k: []", WRONG, CHECK],
+        "wrong",
+    ),
     "wrong above the reference": ([WRONG, f"{BORROW}\n{CHECK}"], "wrong"),
     "exits": ([HEAD + "    raise SystemExit"], "wrong"),
     "divides by zero": ([f"%%time\n{HEAD}    return 1 / 0"], "wrong"),
@@ -319,6 +323,11 @@ def test_a_mark_names_the_mistake_quotes_the_line_and_keeps_the_answer(done):
     assert done["renamed"].marks["fid_1d"].source.startswith("def mine")
     assert "line 3, in fid_1d: return 1 / 0" in done["divides by zero"].marks["fid_1d"].message
     assert "Cell 2, line 2" in done["syntax error"].marks["fid_1d"].message
+
+
+def test_only_the_markers_comparison_earns_points(done):
+    mark = done["the check's comparison replaced"].marks["fid_1d"]
+    assert "not on the marker's" in mark.message and mark.slips == 0
 
 
 def test_a_lab_filled_in_under_the_first_release_earns_its_marks_and_is_not_trained(done):

@@ -98,7 +98,7 @@ CONSTANTS = [
     ["K = V\nprint('unclosed"],
     ["if False: K = V"],
 ]
-QUICK = "from labkit.checks import patience\npatience.SECONDS = 0"  # no search for a mistake's name
+QUICK = "import labkit.checks.hints.repair as r\nr.MAX_EDITS = 0"  # no search for a mistake's name
 NOISE = [
     "!echo hello",
     "%pwd",
