@@ -55,8 +55,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     add("--out", required=True, type=Path, metavar="DIR", help="where to keep the marks")
     add("--notebook", metavar="NAME", help="the notebook asked for, such as 02; flags any other")
     add("--student", metavar="NAME", help="count every file as this one student's")
-    platforms = "canvas, moodle, blackboard, brightspace, gradescope or folders"
-    add("--platform", metavar="NAME", help=f"{platforms} (default: detected)")
+    add("--platform", metavar="NAME", help="such as canvas, moodle or folders (default: detected)")
     add("--roster", type=Path, metavar="FILE", help="the class list; also writes gradebook.csv")
     add("--column", metavar="TITLE", help="part of the title of the roster's column for the marks")
     columns = "student, exercise, points, comment"

@@ -46,6 +46,12 @@ def grade(
     """
     store = Store(out)
     options = _options({} if afresh else store.options, paths, adjust, given, out)
+    if kept := [
+        f"--{n.replace('_', '-')} {v}"
+        for n, v in options.items()
+        if n not in given and v and n not in ("paths", "adjust")
+    ]:
+        say(f"As in the last run: {' '.join(kept).replace(' True', '')}")
     with reserved(out) as folder:
         store.refresh()
         store.options = options

@@ -104,9 +104,9 @@ def test_a_class_from_the_zip_to_the_gradebook_with_a_kill_in_the_middle(page, d
     page.goto(desk()[1])
     press(page, "2")
     expect(page.locator("#progress")).to_contain_text("2 of 3")
-    press(page, "4un")  # a slip, undone
+    press(page, "4u")  # a slip, undone
     expect(page.locator("#progress")).to_contain_text("2 of 3")
-    press(page, "2123n" + "3" + "fn" * 3 + "4" + "0n" * 3 + "w")
+    press(page, "123n" + "3" + "fn" * 3 + "4" + "0n" * 3 + "w")
     expect(page.locator("h1")).to_contain_text("5 of 5 students are still blank")
     expect(page.locator("main")).to_contain_text("Question 5")
     press(page, "h5" + "1n" * 3 + "os3\n" + "6")

@@ -132,8 +132,9 @@ class Desk:
                         points_from(text.strip().removeprefix("-"), result.task(name).points) or 0
                     )
                     lines[line] = -size if text.strip().startswith("-") else size
-            changes = self.store.rubric(result, name).changes
-            self._add(Entry("", result.notebook, name, lines=lines), changes)
+            rubric = self.store.rubric(result, name)
+            lines = {line: n for line, n in lines.items() if n != rubric.original.get(line)}
+            self._add(Entry("", result.notebook, name, lines=lines), rubric.changes)
         return redirect(_address(result, name), 303)
 
     def give_owner(self) -> Any:

@@ -1,6 +1,7 @@
 """A student's Markdown, maths and code as HTML that holds no tag, link or address of theirs."""
 
 import html
+import re
 from typing import Any
 from xml.etree import ElementTree
 
@@ -20,8 +21,11 @@ _LAYOUT |= {"columnalign", "linethickness", "movablelimits", "minsize", "maxsize
 
 def _maths(latex: str, options: dict[str, Any] | None = None) -> str:
     block = options is None or options["display_mode"]
+    # The converter knows this environment by one name, and changes a letter's font only in braces.
+    known = re.sub(r"\{(aligned|align|gather|gathered)\*?\}", "{align*}", latex)
+    known = re.sub(r"(\\math[a-z]+) +(\w)", r"\1{\2}", known)
     try:
-        tree = convert_to_element(latex, display="block" if block else "inline")
+        tree = convert_to_element(known, display="block" if block else "inline")
     except Exception:  # the converter has a class of error for each fault in a formula
         return f"<code>{html.escape(latex)}</code>"
     for element in tree.iter():

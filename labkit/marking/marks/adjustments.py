@@ -16,8 +16,7 @@ from labkit.sheets import number, read_sheet, titles, to_csv
 
 STARTER = "adjust.csv"
 COLUMNS = ("student", "exercise", "points", "comment", "out of", "why", "notebook", "answer")
-_COMMENT = re.compile(r"(.* )?(comments?|feedback|remarks?)\W*")
-_PRIVATE = re.compile(r"private|internal|staff")
+_COMMENT = re.compile(r"(comments?|comment\(s\)|feedback( comments?)?)( \d| (for|to) .*students?)?")
 
 Listed = set[tuple[Key, str]]  # the answers that have a row in some sheet, filled in or not
 
@@ -106,9 +105,7 @@ def _read(
     if not header:
         raise ValueError(f"{path} needs a header row with {', '.join(COLUMNS[:4])}.")
     columns = titles(header)
-    comments = [
-        n for n, t in enumerate(columns) if _COMMENT.fullmatch(t) and not _PRIVATE.search(t)
-    ]
+    comments = [n for n, title in enumerate(columns) if _COMMENT.fullmatch(title)]
     for n, title in enumerate(columns):
         if n not in comments and title not in COLUMNS and any(r[n].strip() for r in rows.values()):
             if not comments:

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Any
 
 from labkit.bars import progress_bar
 from labkit.course.assignments import Assignment
@@ -132,25 +131,24 @@ class _Reader:
 
 def _add_samples(rows: Sequence[Result], works: Sequence[Work], store: Store, version: str) -> None:
     """Score the problem set's sample files that are new, and say where there is none."""
-    files: list[tuple[str, dict[str, Any]]] = []
-    due = [(r, w) for r, w in zip(rows, works, strict=True) if r.notebook in (PROBLEM_SET, "")]
-    if not any(row.notebook for row, _ in due) and len(due) < len(rows):
+    if (notebooks := {row.notebook for row in rows} - {""}) and PROBLEM_SET not in notebooks:
         return
-    from labkit.marking.marks.samples import note_shared, score_samples  # it loads the harness
+    from labkit.marking.marks import samples  # it loads the harness
 
-    for row, work in progress_bar([(row, work) for row, work in due if row.counts], "samples"):
-        for file in (file for file in work.submission.files if file.samples is not None):
-            name = f"{digest(digest(file.samples), version)}.json"
-            if (score := store.cached(name)) is None:
-                store.keep(name, score := score_samples(file.samples or b""))
-            row.samples.append(score | {"file": file.label})
-            files.append((row.student, row.samples[-1]))
-        if row.answers and not row.samples:
-            missing = "no samples.npz was handed in, so there is no medal"
-            row.samples = [
-                {"file": "", "numbers": [], "medal": missing, "warnings": [], "causes": []}
-            ]
-    note_shared(files)
+    due = [
+        (row, file.label, file.samples)
+        for row, work in zip(rows, works, strict=True)
+        for file in work.submission.files
+        if row.counts and row.notebook in (PROBLEM_SET, "") and file.samples is not None
+    ]
+    for row, label, data in progress_bar(due, "samples") if due else ():
+        if (score := store.cached(name := f"{digest(digest(data), version)}.json")) is None:
+            store.keep(name, score := samples.score_samples(data))
+        row.samples.append(score | {"file": label})
+    samples.note_shared([(row.student, score) for row in rows for score in row.samples])
+    for row in rows:
+        if row.notebook == PROBLEM_SET and row.answers and row.counts and not row.samples:
+            row.samples = [samples.NONE_HANDED_IN]
 
 
 def _per_person(row: Result, submission: Submission) -> list[Result]:

@@ -88,6 +88,8 @@ class Ledger:
         """Read and return the entries added since. A line that a crash cut short is left out."""
         if not self.path.exists():
             return []
+        if self.path.stat().st_size < self._read:
+            raise ValueError(f"{self.path} was replaced while in use. Start labkit again.")
         with self.path.open("rb") as file:
             file.seek(self._read)
             *lines, _ = file.read().split(b"\n")
@@ -138,9 +140,10 @@ class Ledger:
         rubric = Rubric(changes=self.current(("", notebook, task)))
         for line in filter(str.strip, text.splitlines()):
             if box := _TICK_BOX.fullmatch(line.strip()):
-                rubric.lines[box[2]] = float(box[1].replace("−", "-"))
+                rubric.original[box[2]] = float(box[1].replace("−", "-"))
             else:
                 rubric.guidance += f"{line}\n"
+        rubric.lines = dict(rubric.original)
         for change in rubric.changes:
             rubric.lines |= change.lines
         return rubric
@@ -164,8 +167,9 @@ class Ledger:
 
 @dataclass
 class Rubric:
-    """The points of each line that can be ticked, the other lines, and the markers' changes."""
+    """The points of the lines to tick, before and after the markers' ``changes``, and the rest."""
 
+    original: dict[str, float] = field(default_factory=dict)
     lines: dict[str, float] = field(default_factory=dict)
     guidance: str = ""
     changes: list[Entry] = field(default_factory=list)

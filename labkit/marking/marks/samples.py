@@ -14,6 +14,8 @@ from labkit.data.pixels import Pixels
 from labkit.harness.protocol import cause
 
 MAX_UNPACKED_MB = 20
+_MISSING = "no samples.npz was handed in, so there is no medal"
+NONE_HANDED_IN = {"file": "", "numbers": [], "medal": _MISSING, "warnings": [], "causes": []}
 
 
 def score_samples(data: bytes) -> dict[str, Any]:

@@ -29,8 +29,12 @@ def remarks(result: Result, matches: Matches) -> list[str]:
     for name in result.given:
         if result.given[name].points is not None and not result.is_written(name):
             titles["Set by hand"].append(result.task(name).title)
+    doubts = []
     for name, why in result.waiting.items():
-        titles[f"Blank ({why.rstrip('.')})"].append(result.task(name).title)
+        if why == "unmarked":
+            titles["To mark"].append(result.task(name).title)
+        else:
+            doubts.append(f"{result.task(name).title} is blank: {why.rstrip('.')}.")
     for name, answer in result.answers.items():
         if answer.status not in (WRITTEN, "passed", "wrong", "empty"):
             titles[answer.status.capitalize()].append(result.task(name).title)
@@ -42,7 +46,7 @@ def remarks(result: Result, matches: Matches) -> list[str]:
         titles[f"Matches {REFERENCE if key[2] == REFERENCE else whose}"].append(key[1])
     samples = [" ".join([sample_line(sample), *sample["causes"]]) for sample in result.samples]
     listed = [f"{what}: {', '.join(names)}." for what, names in titles.items()]
-    return [*filter(None, [result.question]), *result.notes, *samples, *listed]
+    return [*filter(None, [result.question]), *result.notes, *samples, *doubts, *listed]
 
 
 def sample_line(sample: dict[str, Any]) -> str:

@@ -201,6 +201,8 @@ def test_what_a_student_writes_stays_text(text):
 
 
 def test_markdown_and_maths_are_rendered():
+    page = markdown(r"$$\begin{aligned} \mathbb E &= b \\ c &= d \end{aligned}$$")
+    assert page.count("<mtr>") == 2 and "𝔼" in page and "&amp;" not in page
     page = markdown("**So** $\\frac{a}{b} < 1$\n\n| a |\n|---|\n| 1 |\n\n$$\n\\sigma^2\n$$")
     assert all(
         part in page for part in ("<strong>", "<mfrac>", "&lt;</mo>", "<table>", "<mi>σ</mi>")
