@@ -59,7 +59,7 @@ class Desk:
         self.app = Flask(__name__, static_url_path=f"/{self.token}/static")
         self.app.after_request(_with_headers)
         answer = "answer/<notebook>/<name>/<who>"
-        for method, path, view in [
+        routes: list[tuple[str, str, Callable[..., Any]]] = [
             ("GET", "", self.overview),
             ("GET", answer, self.answer),
             ("POST", answer, self.mark),
@@ -71,7 +71,8 @@ class Desk:
             ("POST", "names", self.toggle_names),
             ("POST", "undo", self.undo),
             ("POST", "write", self.write),
-        ]:
+        ]
+        for method, path, view in routes:
             rule = f"/{self.token}/{path}"
             self.app.add_url_rule(rule, view.__name__, self._guarded(view), methods=[method])
 

@@ -40,7 +40,7 @@ def import_sheets(
     row replaces only what its own sheet said before, so it cannot overwrite another's mark.
     With no ``results``, only the rows that name owners are read: the results depend on those.
     """
-    sheets = {Path(p).resolve(): p for p in store.options.get("adjust", []) if Path(p).exists()}
+    sheets = {path.resolve(): str(path) for path in store.options.adjust if path.exists()}
     sheets |= {(store.out / name).resolve(): name for name in edited if name.startswith("adjust.")}
     listed: Listed = set()
     new, standing = [], set()

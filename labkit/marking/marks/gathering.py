@@ -104,7 +104,7 @@ class _Reader:
         row.notebook, row.tasks = self.name, self.tasks
         if not (work.runs and work.upload and work.upload.notebook):
             return
-        cells, partial = work.upload.notebook.cells, self.store.options.get("partial")
+        cells, partial = work.upload.notebook.cells, self.store.options.partial
         row.digest = digest([cell.source for cell in cells])
         for name in self.forms:
             mark = marks[name]

@@ -14,6 +14,7 @@ from typing import Any
 
 from labkit.files import write_atomically
 from labkit.marking.marks.ledger import Entry, Ledger, Rubric
+from labkit.marking.marks.options import Options
 from labkit.marking.marks.results import DEDUCTION, TOTAL, Answer, Result, Task
 
 FORMAT = 1
@@ -30,7 +31,7 @@ class Store:
 
     Attributes:
         options: Those of the last ``labkit grade``.
-        about: The ``notebook`` that was set, the ``roster``'s copy, and a hash of the ``inputs``.
+        about: The ``notebook`` that was set, the ``roster``'s copy, and hashes of what was read.
         results: Every row, with the ledger's marks on it.
     """
 
@@ -39,7 +40,7 @@ class Store:
         saved = self._read("options.json") or {"format": FORMAT, "options": {}}
         if saved.get("format") != FORMAT:
             raise ValueError(f"{self.path} is from a newer labkit. Upgrade, or give another --out.")
-        self.options: dict[str, Any] = saved["options"]
+        self.options = Options(**saved["options"])
         self.about: dict[str, str] = {}
         self.results: list[Result] = []
         self.ledger, self._loaded = Ledger(self.path / "marks.jsonl"), (0, 0)
@@ -91,11 +92,10 @@ class Store:
         """Return the rubric by which one of a result's tasks is marked."""
         return self.ledger.rubric(result.notebook, task, result.task(task).rubric)
 
-    def remember(self, options: dict[str, Any]) -> None:
+    def save_options(self) -> None:
         """Keep the options for the next run."""
-        self.options = options
-        saved = {"format": FORMAT, "options": options}
-        write_atomically(self.path / "options.json", json.dumps(saved, indent=1))
+        saved = {"format": FORMAT, "options": vars(self.options)}
+        write_atomically(self.path / "options.json", json.dumps(saved, indent=1, default=str))
 
     def save(self, results: Sequence[Result], about: dict[str, str]) -> None:
         """Replace the class's results."""
@@ -114,6 +114,11 @@ class Store:
         data = value if isinstance(value, bytes) else json.dumps(value, default=vars)
         write_atomically(self.path / "cache" / name, data)
         return name
+
+    def forget_runs(self) -> None:
+        """Delete the kept runs, so that every notebook runs again."""
+        for file in self.path.glob("cache/run-*.json"):
+            file.unlink()
 
     def _read(self, name: str) -> Any:
         try:

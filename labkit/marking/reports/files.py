@@ -37,7 +37,7 @@ def write_reports(
         FileExistsError: If a report was edited. It is kept, and the new one written beside it.
     """
     folder.look()
-    files = reports(store.results, store.options.get("gradescope", False), folder.foreign)
+    files = reports(store.results, store.options.gradescope, folder.foreign)
     if rows := blank_rows(store.results, listed):
         files[STARTER] = _encoded(rows)
     if store.about["roster"]:
@@ -103,7 +103,7 @@ def _encoded(text: str) -> bytes:
 
 
 def _gradebook(store: Store) -> str:
-    roster = Roster(store.path / "cache" / store.about["roster"], store.options.get("column"))
+    roster = Roster(store.path / "cache" / store.about["roster"], store.options.column)
     rows = for_the_gradebook(store)
     out_of = next(r.max_score for r in rows if r.notebook == store.about["notebook"])
     scores = {
