@@ -40,7 +40,7 @@ def presented(cell: NotebookNode, blank: NotebookNode) -> list[NotebookNode]:
         return [cell]
     cell.metadata.tags = [*cell.metadata.get("tags", []), "hide-input", SOLUTION_TAG]
     todo = _TODO.search(blank.source)
-    cell.metadata.mystnb = {"code_prompt_show": f"Solution to {todo[1]}" if todo else "Solution"}
+    cell.metadata.mystnb = {"code_prompt_show": f"Solution: {todo[1]}" if todo else "Solution"}
     return [new_code_cell(blank.source), cell]
 
 

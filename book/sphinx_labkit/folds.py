@@ -12,6 +12,7 @@ from sphinx.application import Sphinx
 from sphinx_labkit.cells import SOLUTION_TAG
 
 _SUMMARY = re.compile(r"<summary>(.*?)</summary>")
+_START = Markup('<details class="labkit-{}"><summary>{}</summary>')
 _NAMED = Markup('<summary>{}<span class="visually-hidden">, in {}{}</span></summary>')
 
 
@@ -23,10 +24,10 @@ def setup(app: Sphinx) -> None:
 def _name_folds(app: Sphinx, doctree: nodes.document, docname: str) -> None:
     # MyST-NB's own markup would call every fold "Toggle hidden content".
     for fold in list(doctree.findall(HideCodeCellNode)):
-        solution = f"tag_{SOLUTION_TAG}" in fold.parent["classes"]
-        start = Markup('<details class="labkit-{}"><summary>{}</summary>').format(
-            *(("solution", fold["prompt_show"]) if solution else ("code", "Code"))
-        )
+        if f"tag_{SOLUTION_TAG}" in fold.parent["classes"]:
+            start = _START.format("solution", fold["prompt_show"])
+        else:
+            start = _START.format("code", "Code for what follows")
         opening, closing = (nodes.raw("", str(tag), format="html") for tag in (start, "</details>"))
         fold.parent.replace(fold, [opening, *fold.children, closing])
 

@@ -35,10 +35,13 @@ def api(book):
 def test_a_page_shows_every_todo_and_reference_line_and_valid_calls(book, notebook):
     page = article(book / "notebooks" / "solved" / f"{notebook.stem}.html")
     unfolded = [code.text.strip() for code in page.select(".cell > .cell_input pre")]
-    for cell in json.loads(notebook.read_bytes())["cells"]:
-        if cell["cell_type"] == "code" and "nbgrader" in cell["metadata"]:
-            assert "".join(cell["source"]).strip() in unfolded
-    for node in ast.walk(ast.parse("\n".join(unfolded))):
+    cells = json.loads(notebook.read_bytes())["cells"]
+    sources = ["".join(cell["source"]).strip() for cell in cells if cell["cell_type"] == "code"]
+    exercises = [code for code in sources if re.search(r"YOUR CODE HERE|^check\(", code, re.M)]
+    assert exercises and [code for code in exercises if code not in unfolded] == []
+    for node in ast.walk(
+        ast.parse("\n".join(code.text for code in page.select(".cell_input pre")))
+    ):
         match node:
             case ast.Call(func=ast.Name(id="show")):
                 inspect.signature(show).bind(*node.args, **{k.arg: k for k in node.keywords})

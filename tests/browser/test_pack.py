@@ -55,6 +55,7 @@ def deck(page, tmp_path):
 
 def test_every_slide_fits_and_every_figure_is_there(deck):
     assert deck.evaluate(FAULTS) == []
+    assert deck.locator("pre:not(:has(code))").count() == 0  # no console output
     assert deck.locator("section > img").count() == calls("show", CHAPTERS[0])
     assert deck.locator(".labkit-exploration").count() == calls("explore", CHAPTERS[0])
 
@@ -64,10 +65,22 @@ def test_a_lecturer_moves_a_slider_goes_on_and_reads_the_notes(deck):
     number = slide.evaluate("slide => Reveal.getIndices(slide).h")
     deck.evaluate(f"Reveal.slide({number})")
     before = slide.locator("img").get_attribute("src")
-    slide.locator("input").first.click(position={"x": 5, "y": 20})
+    slider = slide.locator("input").first
+    slider.click(position={"x": 5, "y": 20})
     assert slide.locator("img").get_attribute("src") != before
-    deck.keyboard.press("PageDown")  # what a clicker sends
-    assert deck.evaluate("Reveal.getIndices().h") == number + 1
+    # A label hands the focus to its slider after the pointer is up, as a finger does.
+    for key, step in [("PageDown", 1), ("ArrowRight", 1), ("PageUp", -1)]:  # what clickers send
+        deck.evaluate(f"Reveal.slide({number})")
+        slide.locator("label span").first.click()
+        deck.keyboard.press(key)
+        assert deck.evaluate("Reveal.getIndices().h") == number + step
+        assert slider.input_value() == "0"
+
+    deck.evaluate(f"Reveal.slide({number})")
+    slider.focus()
+    for key in ["Tab", "Shift+Tab", "ArrowRight"]:  # the keyboard can still move a slider
+        deck.keyboard.press(key)
+    assert (slider.input_value(), deck.evaluate("Reveal.getIndices().h")) == ("1", number)
 
     with deck.expect_popup() as speaker:
         deck.keyboard.press("s")

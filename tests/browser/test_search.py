@@ -23,6 +23,9 @@ def test_the_first_hit_teaches_the_term_and_shows_it(page, search):
         ("FID", "The Fréchet Inception Distance", "FID"),
         ("Frechet", "The Fréchet Inception Distance", "Fréchet"),
         ("skips", "The skips", "skip"),
+        ("skip connection", "The skips", "skip"),
+        ("normalization", "The block", "normalisation"),
+        ("labkit.fid", "fid", "FID"),
         ("unet", "3. The U-Net", "U-Net"),
         ("inception score", "2. The Inception Score by hand", "Score"),
         ("sample_panel", "sample_panel", "sample_panel"),
@@ -30,8 +33,16 @@ def test_the_first_hit_teaches_the_term_and_shows_it(page, search):
         first = search(query).first
         assert first.locator("a").inner_text() == section, query
         assert len(first.inner_text()) > 150 and "\\" not in first.inner_text()
+        assert "assert " not in page.locator("#search-results").inner_text()
         assert any(word.startswith(marked) for word in page.evaluate(HIGHLIGHTED))
     assert "fidelity" not in search("FID").page.evaluate(HIGHLIGHTED)
+
+
+def test_an_equation_is_found_by_its_number_and_code_by_its_names(search):
+    for query, target in [("Equation 7", "#equation-7"), ("eq. s2", "#equation-S2")]:
+        assert search(query).first.locator("a").get_attribute("href").endswith(target)
+    hit = search("share_inside").first.inner_text()
+    assert hit.startswith("Precision and recall") and "torch." not in hit
 
 
 def test_a_query_stays_text_and_may_find_nothing(page, search):

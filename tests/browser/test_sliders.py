@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 
 pytestmark = pytest.mark.browser
 
-EXPLORATIONS = {"01_lecture_U0T4": 4, "03_first_flow": 1, "05_samplers": 1}
+EXPLORATIONS = {"01_lecture_U0T4": 5, "03_first_flow": 1, "05_samplers": 1}
 PATIENCE = 120  # seconds for JupyterLab and its kernel to start on a busy machine
 
 
