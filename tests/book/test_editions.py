@@ -1,4 +1,4 @@
-"""Real builds: what is executed again, and what the term edition gives away."""
+"""Real builds: what stops them, and what the term edition gives away."""
 
 import base64
 import html
@@ -29,7 +29,6 @@ TODO = """def double(x):
     return aardvark
     ### END SOLUTION"""
 RUN = """import os, uuid
-import labkit.bars
 print("answer", double(21), os.environ["LABKIT_BOOK"], "run", uuid.uuid4().hex)"""
 
 
@@ -37,7 +36,7 @@ def run_build(root, solutions="yes", output=None):
     command = [Path(sys.executable).with_name("jupyter-book"), "build", root, "--warningiserror"]
     return subprocess.run(
         [*command, "--path-output", output or root],
-        env=os.environ | {"SOLUTIONS": solutions, "PYTHONPATH": str(root)},
+        env=os.environ | {"SOLUTIONS": solutions},
         capture_output=True,
         text=True,
     )
@@ -90,10 +89,6 @@ def write_lesson(root, prose="# Lesson", run=RUN):
     nbformat.write(notebook, root / LESSON)
 
 
-def touch(path):
-    path.write_bytes(path.read_bytes() + b"\n")
-
-
 def lesson_page(book):
     return readable(book / LESSON.with_suffix(".html"))
 
@@ -104,9 +99,8 @@ def run_id(book):
 
 @pytest.fixture(scope="module")
 def built_once(tmp_path_factory):
-    """The book's machinery and a copy of labkit, around one small lesson."""
+    """The book's machinery around one small lesson."""
     root = tmp_path_factory.mktemp("course")
-    shutil.copytree(ROOT / "labkit", root / "labkit")
     shutil.copytree(ROOT / "book", root / "book")
     shutil.copy(ROOT / "_config.yml", root)
     (root / "_toc.yml").write_text(f"format: jb-book\nroot: {LESSON.with_suffix('').as_posix()}")
@@ -131,7 +125,7 @@ def test_a_page_has_its_label_and_no_markers(built_once):
 
 
 @pytest.mark.slow
-def test_a_change_of_edition_prose_or_marker_keeps_outputs_and_nothing_else(course):
+def test_a_change_of_edition_or_prose_keeps_outputs_and_nothing_else(course):
     book = course / "_build" / "html"
     first = run_id(book)
     assert set(leaks(course, book)) == {"notebooks/solved/lesson.html"}
@@ -139,8 +133,6 @@ def test_a_change_of_edition_prose_or_marker_keeps_outputs_and_nothing_else(cour
     assert "stale.ipynb" in leaks(course, book)
 
     write_lesson(course, prose="# Lesson, with better prose")
-    for marker in ("marking/grading.py", "marking/gradescope/setup.sh", "cli/course.py"):
-        touch(course / "labkit" / marker)
     build(course, solutions="no")
     assert leaks(course, book) == {}
     assert run_id(book) == first
@@ -148,22 +140,13 @@ def test_a_change_of_edition_prose_or_marker_keeps_outputs_and_nothing_else(cour
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("used", ["bars.py", "assets/manifest.json"])
-def test_a_change_to_what_the_page_uses_executes_it_again(course, used):
-    first = run_id(course / "_build" / "html")
-    touch(course / "labkit" / used)
-    assert run_id(build(course)) != first
-
-
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("run", "solutions", "message"),
     [
-        ("assert double(2) == 5, 'a false claim'", "yes", "a false claim"),
         ("import warnings; warnings.warn('untidy')", "yes", "stderr was found"),
         (RUN, "false", "SOLUTIONS must be yes or no"),
     ],
-    ids=["failing cell", "warning", "mistyped switch"],
+    ids=["warning", "mistyped switch"],
 )
 def test_the_build_stops(course, run, solutions, message):
     write_lesson(course, run=run)

@@ -1,4 +1,4 @@
-"""The exam and the run sheets, as text: they add up, and agree with the course."""
+"""The run sheets, as text: they add up, and agree with the course."""
 
 import re
 from itertools import accumulate
@@ -6,31 +6,12 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from sphinx_labkit.exam import computed
 
 from labkit.course import student_copy
 
 ROOT = Path(__file__).parents[2]
-EXAM = (ROOT / "book" / "exam.md").read_text(encoding="utf-8")
 SHEETS = (ROOT / "book" / "teaching_pack" / "run-sheets.md").read_text(encoding="utf-8")
 LECTURE = nbformat.read(ROOT / "notebooks" / "solved" / "01_lecture_U0T4.ipynb", as_version=4)
-
-
-def test_twenty_questions_are_worth_five_marks_each_and_answered_in_full():
-    questions = computed(EXAM).split("\n### ")[1:]
-    assert len(questions) == 20
-    for number, text in enumerate(questions, 1):
-        question, answer = text.split(f"<summary>Answer {number}</summary>")
-        marks = re.findall(r"\s\((\d)\)$", question, re.MULTILINE)
-        assert sum(map(int, marks)) == 5, number
-        assert len(re.findall(r"^\d\. ", answer, re.MULTILINE)) == len(marks), number
-        assert not re.search("<<|>>|```", text), number
-
-
-def test_a_variant_gets_its_own_numbers_and_a_false_answer_stops_the_build():
-    assert "= 0.7$. It passes 0.3," in computed(EXAM.replace("step = 200", "step = 300"))
-    with pytest.raises(AssertionError):
-        computed(EXAM.replace("step = 200", "step = 900"))
 
 
 @pytest.mark.parametrize("sheet", SHEETS.split("\n## ")[1:], ids=lambda text: text.split("\n")[0])

@@ -220,6 +220,13 @@ def test_a_page_from_disk_dark_and_light_and_on_a_phone(page, visit, book, name)
         check_it_fits_a_phone_or_says_where_it_scrolls(page, book, name)
 
 
+def test_a_button_without_a_name_is_noticed(visit):
+    page = visit("book/bibliography")
+    page.evaluate("document.querySelector('article').append(document.createElement('button'))")
+    with pytest.raises(AssertionError, match="button-name"):
+        check_accessibility(page)
+
+
 def test_a_swallowed_bracket_is_noticed(visit):
     page = visit("book/glossary")
     tex = r"\begin{aligned} [\gamma ; \beta] &= Wc + b \end{aligned}"

@@ -103,7 +103,7 @@ def moulded(
     """Real features, moved towards a ring. ``real`` and each ``points[blend]`` are ``(n, 2)``."""
 
     def draw(ax: Axes) -> _Samples:
-        ax.plot(*real.T, "o", color="#B5CFE3", markersize=3, markeredgewidth=0, label="real")
+        ax.plot(*real.T, "o", color="#8DB7D8", markersize=3, markeredgewidth=0, label="real")
         (crosses,) = ax.plot([], [], "x", color=ORANGE, markersize=2.5, label="the cheat")
         crosses.set_markeredgewidth(0.5)
         ax.update_datalim(np.concatenate(list(points.values())))
