@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
+from labkit.figures.markup import table
 from labkit.figures.style import BLUE, new_figure, styled
-from labkit.models.ablations import FORMAT, VARIANTS, rebuild, variant
-
-__all__ = ["VARIANTS", "dots", "load", "rebuild", "stored", "variant"]
+from labkit.models.recipes.studies import FORMAT
 
 STORED = Path(__file__).with_suffix(".json")
 
@@ -25,6 +25,18 @@ def load(path: str | Path = STORED) -> dict[str, Any]:
 def stored(study: str) -> dict[str, Any]:
     """The results that come with labkit, for ``"ablations"``, ``"dit"`` or ``"zeros"``."""
     return load(STORED.with_stem(study))
+
+
+def report(study: str) -> dict[str, dict[str, np.ndarray]]:
+    """Show a table of a stored study's means. Return each variant's scores, one for each seed."""
+    record, scores, rows = stored(study), {}, []
+    for name, runs in record["runs"].items():
+        scores[name] = {key: np.array([run[key] for run in runs]) for key in runs[0]}
+        loss, fid, right = (scores[name][key].mean() for key in ("loss", "fid", "accuracy"))
+        rows.append([name, f"{loss:.3f}", f"{fid:.1f}", f"{right:.0%}"])
+    caption = f"Means over seeds: {record['method']}."
+    table(["variant", "loss", "FID", "right digit"], rows, caption=caption)
+    return scores
 
 
 @styled

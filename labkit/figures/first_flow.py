@@ -1,36 +1,18 @@
-"""The figures of the first flow: its paths, its training, and its scores."""
+"""The figures of the chapter "A first flow", with those of any flow from ``flow``."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import torch
-from IPython.display import DisplayHandle
 from matplotlib.figure import Figure
-from torch import Tensor, nn
+from torch import Tensor
 
 from labkit.figures.digits import draw_rows
-from labkit.figures.style import BLUE, GREY, ORANGE, new_figure, styled, to_png
+from labkit.figures.flow import WINDOW, Monitor, noise_to_digits, paths, running_mean
+from labkit.figures.style import BLUE, GREY, ORANGE, new_figure, styled
 from labkit.harness.protocol import Score
-from labkit.models import sample
 
-BLANK = {"text/plain": ""}
-WINDOW = 24  # steps in the running mean of the loss
-
-
-@styled
-def paths(times: Tensor, straight: Tensor, followed: Tensor) -> Figure:
-    """One-dimensional paths, each ``(len(times), n)``: those taught, and those that result."""
-    figure = new_figure(2.7)
-    panels = figure.subplots(1, 2, sharey=True)
-    titles = ["Training: straight paths, which cross", "Sampling: the average velocity"]
-    for ax, title, lines in zip(panels, titles, [straight, followed], strict=True):
-        for line in lines.T:
-            colour, dashes = (BLUE, "-") if line[-1] > 0 else (ORANGE, "--")
-            ax.plot(times, line, color=colour, linestyle=dashes, linewidth=0.9)
-        ax.set(title=title, xlabel="time $t$", xlim=(0, 1))
-    panels[0].set_ylabel("$x_t$")
-    return figure
+__all__ = ["Monitor", "field", "noise_to_digits", "paths", "runs", "to_infinity"]
 
 
 @styled
@@ -50,86 +32,15 @@ def field(velocity: Callable[[Tensor, Tensor], Tensor], crowds: Mapping[float, T
 
 
 @styled
-def noise_to_digits(states: Tensor, columns: int = 11) -> Figure:
-    """A row for each path of a ``trajectory``, with time running to the right."""
-    steps, n = len(states) - 1, states.shape[1]
-    shown = np.linspace(0, steps, columns).round().astype(int)
-    figure = new_figure(0.55 + 0.67 * n)
-    ax = figure.subplots()
-    draw_rows(ax, {str(i): states[shown, i] for i in range(n)})
-    centres = states.shape[-1] * (np.arange(columns) + 0.5)
-    ax.set_xticks(centres, [f"{k / steps:g}" for k in shown])
-    ax.set(yticks=[], xlabel="time $t$")
-    return figure
-
-
-@styled
-def training(losses: Sequence[float], previews: Mapping[str, Tensor], steps: int) -> Figure:
-    """The loss so far, of ``steps`` in all, beside the digits drawn along the way."""
+def runs(losses: Mapping[str, Sequence[float]], drawn: Mapping[str, Tensor]) -> Figure:
+    """The loss curves of several runs, beside a row of samples from each."""
     figure = new_figure(2.9)
-    left, right = figure.subplots(1, 2, width_ratios=[1, 1.15])
-    at = range(1, len(losses) + 1)
-    left.semilogy(at, losses, color="0.75", linewidth=0.6, linestyle="-", label="each batch")
-    mean = [np.mean(losses[max(0, k - WINDOW) : k]) for k in at]
-    left.plot(at, mean, color=BLUE, linestyle="-", label=f"mean of the last {WINDOW}")
-    left.set(xlabel="training step", ylabel="flow-matching loss", xlim=(0, steps))
-    left.set_yticks([0.2, 0.5, 1, 2], ["0.2", "0.5", "1", "2"])
-    left.minorticks_off()
+    left, right = figure.subplots(1, 2, width_ratios=[1, 1.3])
+    for name, curve in losses.items():
+        left.plot(range(1, len(curve) + 1), running_mean(curve), label=name)
+    left.set(xlabel="training step", ylabel=f"loss, mean of the last {WINDOW}", ylim=(0, None))
     left.legend()
-    draw_rows(right, previews)
-    return figure
-
-
-class Monitor:
-    """A ``watch`` for ``train_flow``: it draws the ten digits now and then, from the same noise.
-
-    In a notebook its picture is redrawn as training runs, and removed at the last step to make
-    way for :meth:`figure`. While the book is built, nothing is drawn live.
-    """
-
-    def __init__(self, net: nn.Module, steps: int) -> None:
-        self.net, self.steps = net, steps
-        self.moments = {max(1, round(steps * part)) for part in (0.02, 0.06, 0.2, 0.4, 0.7, 1)}
-        self.losses: list[float] = []
-        self.previews: dict[str, Tensor] = {}
-        self._screen = None if os.environ.get("LABKIT_BOOK") else DisplayHandle()
-
-    def __call__(self, losses: list[float]) -> None:
-        if self._screen and not self.losses:
-            self._screen.display(BLANK, raw=True)
-        self.losses, step = losses, len(losses)
-        if step in self.moments:
-            self.previews[f"step {step}"] = sample(self.net, 10, steps=10, y=torch.arange(10))
-        if self._screen is None or not self.previews:
-            return
-        if step == self.steps:
-            self._screen.update(BLANK, raw=True)
-        elif step in self.moments or step % 60 == 0:
-            alt = f"The loss and samples after {step} of {self.steps} steps."
-            picture = {"image/png": to_png(self.figure(), dpi=100), "text/plain": alt}
-            self._screen.update(picture, metadata={"image/png": {"alt": alt}}, raw=True)
-
-    def figure(self) -> Figure:
-        """The picture as it stands."""
-        return training(self.losses, self.previews, self.steps)
-
-
-@styled
-def fid_by_steps(scores: Mapping[int, float], real: float, drawn: Mapping[int, Tensor]) -> Figure:
-    """FID against the number of steps, above that of ``real`` digits, beside the samples."""
-    figure = new_figure(2.9)
-    left, right = figure.subplots(1, 2, width_ratios=[1, 1.15])
-    left.loglog(list(scores), list(scores.values()), "o-", label="the flow")
-    left.axhline(real, color="black", linestyle="--", linewidth=1, label="real digits")
-    left.set(xlabel="Euler steps $K$", ylabel="FID")
-    left.set_xticks(list(scores), [str(k) for k in scores])
-    left.yaxis.set_major_formatter("{x:g}")
-    left.minorticks_off()
-    left.set_yticks(
-        [y for y in (0.5, 1, 2, 5, 10, 20, 50) if real / 2 < y < 2 * max(scores.values())]
-    )
-    left.legend()
-    draw_rows(right, {f"$K$ = {k}": images[:10] for k, images in drawn.items()})
+    draw_rows(right, drawn)
     return figure
 
 

@@ -214,6 +214,7 @@ def _fit(net: nn.Module, batch: Batch, loss: Loss) -> Iterator[Finding]:
     zero, best = _loss_of(torch.zeros_like(batch.x1), net, batch, loss), torch.inf
     unlabelled = batch._replace(y=None) if _accepts(net, batch._replace(y=None)) else batch
     peaks: dict[str, float] = {}  # each weight's largest gradient
+    start, extremes = copy_of(net), list[Finding]()
     for step in range(1, STEPS + 1):
         with without_labels(net):
             value = loss(net, *(batch if step % HIDE_EVERY else unlabelled))
@@ -231,7 +232,8 @@ def _fit(net: nn.Module, batch: Batch, loss: Loss) -> Iterator[Finding]:
         peaks |= {name: max(peak, peaks.get(name, 0)) for name, peak in now.items()}
         optimiser.step()
         if step == WAKING:
-            yield from _gradients(net, batch)
+            extremes = list(_gradients(net, batch))
+            yield from extremes
         if (best := min(best, value.item())) < zero / 2 and step >= WAKING:
             break
     evidence = "The loss does not use these. They are not called, or are dropped or detached."
@@ -240,6 +242,8 @@ def _fit(net: nn.Module, batch: Batch, loss: Loss) -> Iterator[Finding]:
     evidence = f"It is 0 for {step} steps. Look for zeroed layers in a row, or a dead activation."
     yield from _about("no gradient", dead, evidence)
     if not best < zero / 2:
+        if not extremes:  # faint first gradients are a fault only now that they have done harm
+            yield from _gradients(start, batch)
         evidence = f"In {STEPS} steps it falls to {best:.3g}, where answering 0 gives {zero:.3g}."
         yield Finding("cannot fit one batch", "the loss", evidence)
 

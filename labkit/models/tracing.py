@@ -104,5 +104,5 @@ def held(value: Any, name: str = "") -> Iterator[tuple[str, Tensor]]:
         for key, part in parts.items():
             yield from held(part, f"{name}.{key}" if name else key)
     elif isinstance(value, list | tuple | dict):
-        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from held(part, f"{name}[{key!r}]")
+        for index, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from held(part, f"{name}[{index!r}]")

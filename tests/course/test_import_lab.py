@@ -127,7 +127,7 @@ def test_from_the_lab_to_a_saved_flows_score(open_lab, checkout, tmp_path, monke
     code["your-fid"] = code["your-fid"].replace("1000", "260").replace("steps=10", "steps=2")
     exec(code["imports"], scope)
     scope["show"] = scope["display"] = lambda *args, **kwargs: None
-    for name in ("flow_loss", "euler", "guided_velocity"):
+    for name in ("flow_loss", "training_step", "euler", "guided_velocity"):
         exec(code[f"todo-{name}"], scope)
     for cell in ("import-lab", "train-code", "saving-code", "balance", "your-fid"):
         exec(code[cell], scope)  # these assert that the student's FID and the harness's agree

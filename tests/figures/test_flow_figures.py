@@ -5,15 +5,16 @@ import torch
 from torch import nn
 
 from labkit import UNet
-from labkit.figures import ablations, first_flow
-from labkit.models.ablations import STUDIES
+from labkit.figures import ablations, first_flow, flow
+from labkit.models.recipes.studies import STUDIES, rebuild
+from labkit.models.recipes.variants import VARIANTS, variant
 from labkit.models.training import seeded
 
 
-@pytest.mark.parametrize("name", ablations.VARIANTS)
+@pytest.mark.parametrize("name", VARIANTS)
 def test_a_variant_lacks_its_own_part_and_no_other(name):
     with seeded(0):
-        net, x, t = ablations.variant(name), torch.randn(2, 1, 8, 8), torch.tensor([0.5, 0.501])
+        net, x, t = variant(name), torch.randn(2, 1, 8, 8), torch.tensor([0.5, 0.501])
         assert net(x, t).any() == (name == "no zero-initialisation")
         c = net.conditioning(t)
         assert ((c[0] - c[1]).norm() < 0.01) == (name == "raw t")
@@ -38,7 +39,7 @@ def test_stored_results_come_from_todays_networks_and_recipe(study):
 @pytest.mark.slow
 def test_a_rebuilt_study_is_scored_as_the_stored_one_was(tmp_path, monkeypatch):
     monkeypatch.setitem(STUDIES, "dit", {"patch 7": STUDIES["dit"]["patch 7"]})
-    ablations.rebuild(tmp_path / "new.json", steps=1, seeds=1, n=70, study="dit")
+    rebuild(tmp_path / "new.json", steps=1, seeds=1, n=70, study="dit")
     new, stored = ablations.load(tmp_path / "new.json"), ablations.stored("dit")
     assert new["protocol"][:3] == stored["protocol"][:3]  # the last row is the number of samples
     (run,), first = new["runs"]["patch 7"], stored["runs"]["patch 7"][0]
@@ -71,11 +72,21 @@ def test_the_monitor_is_live_only_outside_the_book(book, monkeypatch):
     shown = []
     monkeypatch.setenv("LABKIT_BOOK", book)
     for method in ["display", "update"]:
-        monkeypatch.setattr(
-            first_flow.DisplayHandle, method, lambda _, what, **__: shown.append(what)
-        )
-    monitor = first_flow.Monitor(UNet(num_classes=10, widths=(8, 8), patch_size=2), steps=2)
+        monkeypatch.setattr(flow.DisplayHandle, method, lambda _, what, **__: shown.append(what))
+    monitor = flow.Monitor(UNet(num_classes=10, widths=(8, 8), patch_size=2), steps=2)
     monitor([2.0])
     monitor([2.0, 1.0])
     assert list(monitor.previews) == ["step 1", "step 2"]
-    assert [what == first_flow.BLANK for what in shown] == ([] if book else [True, False, True])
+    assert [what == flow.BLANK for what in shown] == ([] if book else [True, False, True])
+
+
+@pytest.mark.parametrize(
+    ("module", "names"),
+    [
+        (flow, "Monitor paths noise_to_digits fid_by_steps"),
+        (first_flow, "Monitor paths noise_to_digits field to_infinity"),
+        (ablations, "load stored dots"),
+    ],
+)
+def test_released_notebooks_find_what_they_call(module, names):
+    assert all(callable(getattr(module, name)) for name in names.split())
