@@ -65,5 +65,6 @@ def module_exercise(
         >>> module_exercise(torch.nn.Linear, "TODO 1", "Equation 1", cases).name
         'Linear'
     """
-    options = {"prepare": match_by_shape, "parts": ("output",)} | options
+    options.setdefault("prepare", match_by_shape)
+    options.setdefault("parts", ("output",))
     return function_exercise(reference, label, where, cases, mistakes, is_class=True, **options)

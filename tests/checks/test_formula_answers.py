@@ -160,6 +160,8 @@ def test_bpd(verdict, row):
         ("root of the total", "math.hypot(m - u, s - v)"),
         ("mean gap not squared; spread gap not squared", "abs(m - u) + abs(s - v)"),
         ("cross term wrong", "(m - u) ** 2 + s**2 + v**2 - s * v"),
+        ("arguments ignored", "0.0"),
+        ("argument returned unchanged", "s"),
         ("^ for a power", "(m - u) ^ 2 + (s - v) ^ 2"),
     ],
 )

@@ -151,3 +151,17 @@ def test_a_picture_is_drawn_only_in_a_notebook(monkeypatch):
         assert len(shown) == count
         monkeypatch.setattr(session, "in_notebook", lambda: True)
         monkeypatch.setattr(session, "shell", InteractiveShell)
+
+
+ODD_RESULTS = [(), [], "", {}, [[1], [2, 3]], np.empty((0, 3)), 1j, np.nan, (1, 2, 3), True]
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_any_answer_gets_a_message(name):
+    class Odd(torch.nn.Module):
+        def __init__(self, *_):
+            super().__init__()
+
+    answers = [Odd, dict, *(lambda *_, result=result: result for result in ODD_RESULTS)]
+    for answer in answers:
+        assert verdict(name, answer).state == "not yet"

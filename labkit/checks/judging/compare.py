@@ -91,9 +91,9 @@ class Comparison:
             if fault := differences.wrong_type(self.seen[case], self.right.on(case)):
                 slip = fault.title == "wrong dtype" and self._right_on(self.deciding)
                 return [replace(fault, case=case, slip=slip)]
-        case = next((c for c in self.deciding if not self.fits(self.right, c)), None)
-        if case is None:
+        if self._right_on(self.deciding):
             return []
+        case = next(c for c in self.deciding if not self.fits(self.right, c))
         trivial = self._trivial()
         if self.search and trivial is not faults.CONSTANT and (suspect := self._recognise()):
             return self._accuse(suspect, case, earns=not trivial)

@@ -117,9 +117,17 @@ def mistaken(exercise: Exercise, forms: Sequence[Any]) -> Callable[[], Any] | No
 
 
 def _suspect(exercise: Exercise, group: tuple[Mistake, ...], forms: list[Any]) -> Suspect | None:
-    if make := mistaken(exercise, forms):
-        return Suspect(group, cache(lambda case: observe(exercise, make(), case, bool(group))))
-    return None
+    if not (make := mistaken(exercise, forms)):
+        return None
+
+    @cache
+    def on(case: Case) -> Observation:
+        try:
+            return observe(exercise, make(), case, brief=bool(group))
+        except SyntaxError:  # two edits that each apply, but make no sense together
+            return Observation()
+
+    return Suspect(group, on)
 
 
 def _changed(suspect: Suspect, slip: Mistake) -> Suspect:

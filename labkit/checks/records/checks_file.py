@@ -99,9 +99,10 @@ def _from_record(saved: Mapping[str, Any], earlier: Exercise | None) -> Exercise
     mistakes = [Mistake(*words) for words in saved["mistakes"]]
     titled = {mistake.title: mistake for mistake in mistakes}
     cases = [unpack_case(case) for case in saved["cases"]]
-    cases = [
-        replace(c, exposes=c.exposes and titled.get(c.exposes.title, c.exposes)) for c in cases
-    ]
+    for place, case in enumerate(cases):  # one object for each title, as in the exercise itself
+        if case.exposes:
+            exposes = titled.setdefault(case.exposes.title, case.exposes)
+            cases[place] = replace(case, exposes=exposes)
 
     def suspect(places: list[int], table: list[Any]) -> Suspect:
         def on(case: Case) -> Observation:

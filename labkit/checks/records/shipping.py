@@ -94,10 +94,11 @@ def _code(data: dict[str, Any]) -> Any:
 
 def _importable(value: Any) -> str | None:
     """Return the name by which a student can import ``value`` from a library, if there is one."""
+    name = value.__name__
     for module in (getattr(value, "__module__", None) or "numpy", "torch", "torch.nn.functional"):
         public = module.split(".")[0] in _LIBRARIES
-        if public and getattr(sys.modules.get(module), value.__name__, None) is value:
-            return f"{module}:{value.__name__}"
+        if public and getattr(sys.modules.get(module), name, None) is value:
+            return f"{module}:{name}"
     return None
 
 

@@ -109,10 +109,8 @@ def prepare(answer: Any, case: Case) -> Subject:
 
 def _mend_padding(conv: nn.Conv2d) -> str:
     """Describe a wrong padding, and put it right so that the rest can be judged."""
-    if conv.padding_mode == "zeros" and conv(torch.ones(conv.in_channels, 5, 5)).shape[1:] == (
-        5,
-        5,
-    ):
+    size = conv(torch.ones(conv.in_channels, 5, 5)).shape[1:]
+    if conv.padding_mode == "zeros" and size == (5, 5):
         return ""
     described = repr(conv)
     conv.padding, conv.padding_mode = "same", "zeros"

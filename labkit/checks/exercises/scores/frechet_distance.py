@@ -55,7 +55,8 @@ MISTAKES = [
     Mistake("own traces wrong",
             "You don't add the traces of both covariances, once each. They are what cancels the "
             "cross term when the two are equal.",
-            edit=[("a + b", ["a - b", "a", "b", "0 * a", "2 * a", "2 * b"]), ("np.trace", "np.sum")]),
+            edit=[("a + b", ["a - b", "a", "b", "0 * a", "2 * a", "2 * b"]),
+                  ("np.trace", "np.sum")]),
     Mistake("not the trace",
             "You sum every entry of the matrix, or average its diagonal. The trace sums the "
             "diagonal.",

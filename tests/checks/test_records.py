@@ -1,0 +1,195 @@
+"""Exercises that students get as a ``.checks.json`` file."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from labkit.checks import EXERCISES, Case, Mistake, function_exercise, module_exercise, verdict
+from labkit.checks.records.checks_file import from_records, read_exercises, record
+from labkit.checks.records.evidence import Witness, confirm, request
+from labkit.checks.records.shipping import secrets_of
+from labkit.checks.records.vetting import vet
+
+RATE = 3
+
+
+def decay(x):
+    return -RATE * torch.tanh(x)
+
+
+def step(f, x):
+    return x + 0.1 * f(x)
+
+
+def two_steps(f, x):
+    return step(f, step(f, x))
+
+
+def noised(net, x):
+    t, noise = torch.rand(len(x), 1), torch.randn_like(x)
+    return net(t * x + noise).mean()
+
+
+class Gate(nn.Module):
+    def __init__(self, dim):
+        super().__init__()
+        self.value, self.gate = nn.Linear(dim, dim), nn.Linear(dim, dim)
+        nn.init.zeros_(self.gate.weight)
+
+    def forward(self, x):
+        return self.value(x) * self.gate(x).sigmoid()
+
+
+class TheirGate(nn.Module):
+    def __init__(self, dim, start=nn.init.zeros_, squash=torch.sigmoid, cut=torch.clone):
+        super().__init__()
+        self.b, self.a, self.squash, self.cut = (
+            nn.Linear(dim, dim),
+            nn.Linear(dim, dim),
+            squash,
+            cut,
+        )
+        start(self.b.weight)
+
+    def forward(self, x):
+        return self.cut(self.a(x)) * self.squash(self.b(x))
+
+
+def fields(rng):
+    return [Case("a field", (decay, torch.randn(3, 2)))]
+
+
+def networks(rng):
+    net = nn.Sequential(nn.Linear(2, 3), nn.Tanh())
+    return [Case("a network", (net, torch.randn(4, 2)), gradients=[0])]
+
+
+STEP = function_exercise(
+    step,
+    "TODO 1",
+    "Equation 1",
+    fields,
+    [Mistake("back", "Back.", edit=("x +", "x -")), Mistake("long", "Long.", edit=("0.1", "1"))],
+)
+TWO = function_exercise(two_steps, "TODO 2", "Equation 2", fields, earlier=STEP)
+NOISED = function_exercise(
+    noised,
+    "TODO 3",
+    "Equation 3",
+    networks,
+    [Mistake("one time", "One time.", edit=("len(x), 1", "1"))],
+    random=True,
+)
+GATE = module_exercise(
+    Gate,
+    "TODO 4",
+    "Equation 4",
+    lambda rng: [Case("a batch", (torch.randn(2, 3),), init=(3,))],
+    [
+        Mistake("tanh", "Tanh.", edit=("sigmoid", "tanh")),
+        Mistake("not zeroed", "Not zeroed.", edit=("nn.init.zeros_", "")),
+    ],
+)
+
+
+def handed_out(*exercises):
+    secrets = secrets_of(exercises)
+    for exercise in exercises:
+        vet(exercise, secrets)
+    text = json.dumps([record(exercise, secrets) for exercise in exercises])
+    return from_records(json.loads(text)), text
+
+
+@pytest.fixture(scope="module")
+def theirs():
+    exercises, text = handed_out(STEP, TWO, NOISED, GATE)
+    assert not any(secret in text for secret in ("0.1 *", "step(f", "randn_like", "sigmoid"))
+    return exercises
+
+
+def test_a_function_can_be_an_argument_and_two_mistakes_are_named(theirs):
+    assert verdict(theirs["step"], lambda f, x: x + f(x) / 10).state == "passed"
+    assert verdict(theirs["step"], lambda f, x: x - f(x)).mistakes == ["back", "long"]
+
+
+def test_random_draws_may_come_in_another_order(theirs):
+    def answer(net, x, times=4, cut=torch.clone):
+        noise = torch.randn(x.shape)
+        return cut(net(noise + torch.rand(times)[:, None] * x)).mean()
+
+    assert verdict(theirs["noised"], answer).state == "passed"
+    assert verdict(theirs["noised"], lambda net, x: answer(net, x, 1)).mistake == "one time"
+    cut = verdict(theirs["noised"], lambda net, x: answer(net, x, cut=torch.detach))
+    assert cut.mistake == "gradient cut"
+    with pytest.raises(ValueError, match="Pass random=True"):
+        vet(replace(NOISED, random=False))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "options"),
+    [
+        (None, {}),
+        ("tanh", {"squash": torch.tanh}),
+        ("not zeroed", {"start": nn.init.normal_}),
+        ("tanh; not zeroed", {"squash": torch.tanh, "start": nn.init.normal_}),
+        ("gradient cut", {"cut": torch.detach}),
+    ],
+)
+def test_a_module_is_judged_alike_by_the_student_and_the_marker(theirs, mistake, options):
+    def answer(dim):
+        return TheirGate(dim, **options)
+
+    sent = json.loads(json.dumps(request(GATE, [Gate])))
+    local, evidence = Witness([sent]).examine("Gate", answer)
+    marked = confirm(GATE, local, json.loads(json.dumps(evidence)))
+    assert marked == verdict(theirs["Gate"], answer) == verdict(GATE, answer)
+    assert (marked.mistake, marked.state == "passed") == (mistake, not mistake)
+    assert marked.slips == len(marked.mistakes)
+
+
+@pytest.mark.parametrize(("ship", "words"), [(True, "Your code here is right"), (False, "Mend")])
+def test_a_wrong_earlier_answer_is_blamed(ship, words):
+    first = replace(STEP, ship=ship)
+    exercises, _ = handed_out(first, replace(TWO, earlier=first))
+    scope = {}
+    exec("def step(f, x): return x - f(x) / 10\ndef two(f, x): return step(f, step(f, x))", scope)
+    result = verdict(exercises["two_steps"], scope["two"])
+    assert result.mistake == "fault in TODO 1" and words in result.message
+    assert (exercises["step"].reference is not None) == ship
+    if ship:
+        assert verdict(exercises["step"], exercises["step"].reference).state == "reference piece"
+
+
+def test_a_secret_answer_is_not_shipped_inside_another():
+    with pytest.raises(ValueError, match="the code of step, which is secret"):
+        handed_out(STEP, replace(TWO, ship=True))
+
+
+def test_a_built_in_exercise_can_be_handed_out_like_any_other():
+    (euler,) = from_records([json.loads(json.dumps(record(EXERCISES["euler"])))]).values()
+
+    def answer(velocity, x, steps):
+        for k in range(steps):
+            x = x - velocity(x, torch.full((len(x),), (k + 1) / steps)) / steps
+        return x
+
+    assert verdict(euler, answer) == verdict("euler", answer)
+    assert verdict(euler, answer).mistakes == ["time taken too late", "step subtracted"]
+
+
+def test_a_file_of_format_1_still_checks():
+    old = read_exercises(Path(__file__).with_name("released"))
+    assert verdict(old["variance"], lambda x: np.cov(x)).state == "passed"
+    assert verdict(old["variance"], np.var).mistake == "divisor n"
+    answers = {
+        None: lambda x, y: (x.softmax(1), x - y - y),
+        "axis": lambda x, y: (x.softmax(0), x - y - y),
+        "arguments swapped": lambda x, y: (y.softmax(1), y - x - x),
+        "overflow": lambda x, y: (x.exp() / x.exp().sum(1, keepdim=True), x - y - y),
+    }
+    assert [verdict(old["split"], answer).mistake for answer in answers.values()] == list(answers)
