@@ -29,9 +29,8 @@ parts:
       - file: docs/teaching-pack
       - file: book/teaching_pack/run-sheets
       - file: book/exam
-      - file: docs/credit
+      - file: docs/marking
       - file: docs/grading
-      - file: docs/problem-set
       - file: docs/own-course
       - file: docs/exercises
       - file: docs/export

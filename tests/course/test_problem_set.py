@@ -187,11 +187,10 @@ def test_the_student_copy_has_no_model_answer_or_rubric():
         assert "1 point" in full.source and blank.source == "YOUR ANSWER HERE"
 
 
-def test_the_notebook_and_the_manual_state_the_medals(monkeypatch):
+def test_the_notebook_states_the_medals(monkeypatch):
     monkeypatch.undo()
-    for path in (SOLVED, SOLVED.parents[2] / "docs" / "problem-set.md"):
-        text = path.read_text(encoding="utf-8")
-        assert all(f"| {name} | {most:g} |" in text for name, most in open_task.MEDALS.items())
+    text = SOLVED.read_text(encoding="utf-8")
+    assert all(f"| {name} | {most:g} |" in text for name, most in open_task.MEDALS.items())
 
 
 @pytest.mark.slow
