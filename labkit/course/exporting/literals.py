@@ -52,11 +52,7 @@ class _Code(str):
 
 
 def literal(value: Any, refer: Callable[[str, Any], str]) -> str:
-    """Return an expression for numbers, text, arrays, tensors or containers, exact to the last bit.
-
-    ``refer`` takes a library, function or class and its usual name, and returns its name in the
-    module. Anything else, and data that is too large, raises ``Unwritable``.
-    """
+    """Return exact code for data. ``refer`` gives the module's name for a library or a function."""
 
     def show(value: Any) -> str:
         return pprint.pformat(plain(value), width=88, compact=True, sort_dicts=False)
