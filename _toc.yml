@@ -8,6 +8,7 @@ parts:
       - file: notebooks/solved/02_lab_U0L4
         title: "Lab: build a U-Net and an FID"
       - file: notebooks/solved/03_first_flow
+      - file: notebooks/solved/07_diffusion_code
       - file: notebooks/solved/04_practice
       - file: notebooks/solved/05_samplers
       - file: notebooks/solved/06_problem_set

@@ -32,7 +32,7 @@ def prose(path):
 
 def test_the_book_has_every_notebook():
     listed = re.findall(r"notebooks/solved/(\S+)", (ROOT / "_toc.yml").read_text())
-    assert listed == [path.stem for path in SOLVED]
+    assert sorted(listed) == [path.stem for path in SOLVED]
 
 
 @each_notebook

@@ -28,6 +28,8 @@ MODULES = [
     "scores.bhattacharyya_distance",
     "generators.reparameterise",
     "generators.elbo",
+    "generators.as_velocity",
+    "generators.heun_step",
 ]
 _ALL = [import_module(f"{__name__}.{module}").EXERCISE for module in MODULES]
 EXERCISES: Mapping[str, Exercise] = MappingProxyType({one.name: one for one in _ALL})
