@@ -22,8 +22,8 @@ from unittest.mock import patch
 from playwright.sync_api import sync_playwright
 
 from labkit.marking.grading import grade
+from labkit.marking.marks.class_store import Store
 from labkit.marking.marks.ledger import Entry, key_of
-from labkit.marking.marks.store import Store
 from labkit.marking.runner.outcomes import Mark, Outcome
 
 NOTEBOOK = Path(__file__).parents[1] / "notebooks/student/06_problem_set.ipynb"

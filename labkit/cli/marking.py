@@ -20,7 +20,7 @@ def _mark(args: argparse.Namespace) -> None:
 
     from labkit.marking.desk.app import Desk
     from labkit.marking.grading import grade, write
-    from labkit.marking.marks.store import Store
+    from labkit.marking.marks.class_store import Store
 
     out = args.folder
     if not (store := Store(out)).results:

@@ -13,11 +13,11 @@ from typing import Any
 
 from labkit.course.locations import PACKAGE, course_files
 from labkit.marking.marks.adjustments import import_sheets
+from labkit.marking.marks.class_store import Store, digest
 from labkit.marking.marks.options import Options
 from labkit.marking.marks.results import Result, one_per_author
-from labkit.marking.marks.store import Store, digest
-from labkit.marking.reports.files import for_the_gradebook, write_reports
 from labkit.marking.reports.folder import OutputFolder, reserved
+from labkit.marking.reports.writing import for_the_gradebook, write_reports
 from labkit.marking.submissions.roster import Roster
 from labkit.marking.submissions.uploads import files_under
 

@@ -4,20 +4,18 @@ import secrets
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from flask import Flask, Response, abort, redirect, request, send_from_directory, url_for
 from jinja2 import ChoiceLoader, PackageLoader
 
-from labkit.marking.desk import markup, piles
+from labkit.marking.desk import piles, safe_html
 from labkit.marking.marks.adjustments import points_from
+from labkit.marking.marks.class_store import Store
 from labkit.marking.marks.ledger import OWNER, Entry, key_of
 from labkit.marking.marks.results import DEDUCTION, TOTAL, Result, counted
-from labkit.marking.marks.store import Store
-from labkit.marking.reports.files import NOT_TEXT, for_the_gradebook
-from labkit.marking.reports.pages import TEMPLATES
-from labkit.marking.reports.summary import sample_line
+from labkit.marking.reports.pages import TEMPLATES, encoded
+from labkit.marking.reports.writing import for_the_gradebook
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -31,9 +29,9 @@ _TEMPLATES = TEMPLATES.overlay(
     )
 )
 _TEMPLATES.filters |= {
-    "markdown": markup.markdown,
-    "inline": markup.inline,
-    "python": markup.python,
+    "markdown": safe_html.markdown,
+    "inline": safe_html.inline,
+    "python": safe_html.python,
 }
 
 Say = Callable[[str], object]
@@ -76,7 +74,7 @@ class Desk:
             rule = f"/{self.token}/{path}"
             self.app.add_url_rule(rule, view.__name__, self._guarded(view), methods=[method])
 
-    def overview(self) -> str:
+    def overview(self) -> bytes:
         questions = {result.key: result for result in self.store.results if result.question}
         answered = [
             entry.student for entry in self.store.ledger.entries.values() if entry.task == OWNER
@@ -87,21 +85,20 @@ class Desk:
         every = piles.piles(self.store)
         return self._page("overview.html", piles=every, questions=questions, owners=owners)
 
-    def answer(self, notebook: str, name: str, who: str) -> str:
+    def answer(self, notebook: str, name: str, who: str) -> bytes:
         result = self._find(notebook, name, who)
         pile = piles.pile(self.store, result, name)
-        place = next((n for n, r in enumerate(pile.results) if r is result), -1)
+        places = {key_of(other, name): n for n, other in enumerate(pile.results)}
         excerpts = self.store.cached(result.excerpts) if result.excerpts else None
         return self._page(
             "answer.html",
             result=result,
             pile=pile,
-            place=place,
+            place=places.get(key_of(result, name), -1),
             rubric=self.store.rubric(result, name),
             entries=piles.standing(self.store, result, name),
             comments=piles.comments(pile),
             part=(excerpts or {}).get(name, {"pasted": [], "cells": []}),
-            samples=[" ".join([sample_line(s), *s["causes"]]) for s in result.samples],
         )
 
     def mark(self, notebook: str, name: str, who: str) -> Any:
@@ -148,23 +145,23 @@ class Desk:
             self._add(entry, self.store.ledger.current(entry.key))
         try:
             self._regrade(self.news.append)
-        except FileNotFoundError as error:  # this is a copy of the folder, without the submissions
-            self.news.append(f"Saved. It takes effect at the next labkit grade. {error}")
+        except OSError as error:  # as in a copy of the folder that is away from the submissions
+            self.news.append(f"Saved, but it will need a labkit grade to take effect. {error}")
         except ValueError:  # such as a name that is not on the roster
             with self.store.locked():
                 piles.undo(self.store, self.marker)
             raise
         return redirect(url_for("overview"), 303)
 
-    def students(self) -> str:
+    def students(self) -> bytes:
         return self._page("students.html", rows=for_the_gradebook(self.store))
 
-    def student(self, who: str) -> str:
+    def student(self, who: str) -> bytes:
         results = [result for result in self.store.results if piles.alias(result.student) == who]
         return self._page("student.html", results=results or abort(404), key_of=key_of)
 
     def picture(self, name: str) -> Response:
-        return send_from_directory(Path(self.store.path, "cache").resolve(), name, max_age=86_400)
+        return send_from_directory((self.store.path / "cache").resolve(), name, max_age=86_400)
 
     def toggle_names(self) -> str:
         self.names_shown = not self.names_shown
@@ -200,11 +197,12 @@ class Desk:
                 return result if name in (*result.tasks, TOTAL, DEDUCTION) else abort(404)
         abort(404)
 
-    def _page(self, template: str, **values: Any) -> str:
+    def _page(self, template: str, **values: Any) -> bytes:
         news, self.news = self.news, []
         helpers = {"url_for": url_for, "address": _address, "alias": piles.alias}
-        page = _TEMPLATES.get_template(template).render(values | helpers, desk=self, news=news)
-        return NOT_TEXT.sub("\ufffd", page)
+        return encoded(
+            _TEMPLATES.get_template(template).render(values | helpers, desk=self, news=news)
+        )
 
     def _guarded(self, view: Callable[..., Any]) -> Callable[..., Any]:
         """Serve one request at a time, from a fresh store, and turn a refusal into a message."""

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cache
 
+from labkit.marking.marks.class_store import Store, digest
 from labkit.marking.marks.ledger import Entry, key_of
 from labkit.marking.marks.results import DEDUCTION, TOTAL, Result, counted, one_per_author
-from labkit.marking.marks.store import Store, digest
 
 
 @cache

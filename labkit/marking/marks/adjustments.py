@@ -9,9 +9,9 @@ from math import isclose
 from pathlib import Path
 from typing import NamedTuple
 
+from labkit.marking.marks.class_store import Store
 from labkit.marking.marks.ledger import OWNER, Entry, Key, key_of
 from labkit.marking.marks.results import DEDUCTION, TOTAL, Result, counted, one_per_author
-from labkit.marking.marks.store import Store
 from labkit.sheets import number, read_sheet, titles, to_csv
 
 STARTER = "adjust.csv"

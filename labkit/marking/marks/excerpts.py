@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from labkit.course.cells import Cell
-from labkit.marking.marks.store import Store, digest
+from labkit.marking.marks.class_store import Store, digest
 
 MAX_TEXT = 20_000  # characters of one cell, or of its output
 PICTURES = {"image/png": "png", "image/jpeg": "jpg", "image/gif": "gif", "image/webp": "webp"}

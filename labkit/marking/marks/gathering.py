@@ -8,10 +8,10 @@ from datetime import datetime
 from labkit.bars import progress_bar
 from labkit.course.assignments import Assignment
 from labkit.course.courses import Course
+from labkit.marking.marks.class_store import Store, digest
 from labkit.marking.marks.excerpts import excerpts
 from labkit.marking.marks.results import WRITTEN, Answer, Result, Task, counted
 from labkit.marking.marks.similarity import code_forms, text_form
-from labkit.marking.marks.store import Store, digest
 from labkit.marking.runner.outcomes import Mark
 from labkit.marking.submissions.batch import Submission
 from labkit.marking.submissions.choosing import PROBLEM_SET, Work
@@ -147,8 +147,10 @@ def _add_samples(rows: Sequence[Result], works: Sequence[Work], store: Store, ve
         row.samples.append(score | {"file": label})
     samples.note_shared([(row.student, score) for row in rows for score in row.samples])
     for row in rows:
-        if row.notebook == PROBLEM_SET and row.answers and row.counts and not row.samples:
-            row.samples = [samples.NONE_HANDED_IN]
+        if row.notebook == PROBLEM_SET and row.answers and row.counts:
+            row.samples = row.samples or [samples.NONE_HANDED_IN]
+            last = [*row.answers.values()][-1]  # its rubric gives points for the medal
+            last.digest = digest(last.digest, [score["medal"] for score in row.samples])
 
 
 def _per_person(row: Result, submission: Submission) -> list[Result]:

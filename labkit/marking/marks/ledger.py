@@ -138,8 +138,9 @@ class Ledger:
     def rubric(self, notebook: str, task: str, text: str) -> "Rubric":
         """Return a task's rubric: the solved notebook's ``text``, as the markers changed it."""
         rubric = Rubric(changes=self.current(("", notebook, task)))
-        for line in filter(str.strip, text.splitlines()):
-            if box := _TICK_BOX.fullmatch(line.strip()):
+        unwrapped = re.sub(r"\n +(?=[^\W\d])", " ", text)  # an indented word continues its line
+        for line in filter(str.strip, unwrapped.splitlines()):
+            if box := _TICK_BOX.fullmatch(" ".join(line.split())):
                 rubric.original[box[2]] = float(box[1].replace("−", "-"))
             else:
                 rubric.guidance += f"{line}\n"

@@ -179,6 +179,13 @@ class Result:
         """The ``status``, but ``partly marked`` while a marked notebook waits for something."""
         return "partly marked" if self.status == "marked" and self.waiting else self.status
 
+    def sample_notes(self, advice: bool = False) -> list[str]:
+        """Give each sample file's score, medal and warnings, with the ``advice`` for a student."""
+        return [
+            " ".join([f"Samples: {sample['said']}.", *sample["warnings" if advice else "causes"]])
+            for sample in self.samples
+        ]
+
     def needs_a_look(self, name: str) -> str:
         """Say why a marker might change what stands, whether or not one has, or return ``""``."""
         answer = self.answers.get(name)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 
 from labkit.course.courses import Course
-from labkit.marking.marks.store import Store, digest
+from labkit.marking.marks.class_store import Store, digest
 from labkit.marking.runner import pool, sandbox
 from labkit.marking.runner.outcomes import Mark
 from labkit.marking.submissions.choosing import Work

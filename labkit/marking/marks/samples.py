@@ -15,7 +15,7 @@ from labkit.harness.protocol import cause
 
 MAX_UNPACKED_MB = 20
 _MISSING = "no samples.npz was handed in, so there is no medal"
-NONE_HANDED_IN = {"file": "", "numbers": [], "medal": _MISSING, "warnings": [], "causes": []}
+NONE_HANDED_IN = {"file": "", "said": _MISSING, "medal": "", "warnings": [], "causes": []}
 
 
 def score_samples(data: bytes) -> dict[str, Any]:
@@ -29,12 +29,14 @@ def score_samples(data: bytes) -> dict[str, Any]:
     except Exception as error:  # zipfile and NumPy raise a dozen kinds on damaged data
         why = f"It cannot be scored: {str(error)[:300].rstrip('.')}."
         advice = f"{why} Write it with open_task.save."
-        return {"numbers": [], "medal": "not scored", "warnings": [advice], "causes": [why]}
+        unscored = {"numbers": [], "medal": "not scored", "said": "not scored"}
+        return unscored | {"warnings": [advice], "causes": [why]}
     score = open_task.score(pixels)
     medals = ", ".join(f"{name} {most:g}" for name, most in open_task.MEDALS.items())
     return {
         "numbers": [f"{x:.3f}" for x in (score.value, score.infinity, *(score.interval or ()))],
         "medal": open_task.medal(score),
+        "said": f"FID {score.value:.3f}, {open_task.medal(score)}",
         "warnings": list(score.warnings),
         "causes": [f"{cause(warning)}." for warning in score.warnings],
         "protocol": [("Medals, by FID at most", medals), *score.protocol.rows()],

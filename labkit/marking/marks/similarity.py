@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 
-from labkit.marking.marks.store import digest
+from labkit.marking.marks.class_store import digest
 
 REFERENCE = "the reference"
 

@@ -44,15 +44,14 @@ def remarks(result: Result, matches: Matches) -> list[str]:
         if (more := len(matches[key]) - 1 - _NAMES_IN_A_NOTE) > 0:
             whose += f" and {more} more"
         titles[f"Matches {REFERENCE if key[2] == REFERENCE else whose}"].append(key[1])
-    samples = [" ".join([sample_line(sample), *sample["causes"]]) for sample in result.samples]
     listed = [f"{what}: {', '.join(names)}." for what, names in titles.items()]
-    return [*filter(None, [result.question]), *result.notes, *samples, *doubts, *listed]
-
-
-def sample_line(sample: dict[str, Any]) -> str:
-    """Return a sample file's score and medal."""
-    fid = f"FID {sample['numbers'][0]}, " if sample["numbers"] else ""
-    return f"Samples: {fid}{sample['medal']}."
+    return [
+        *filter(None, [result.question]),
+        *result.notes,
+        *result.sample_notes(),
+        *doubts,
+        *listed,
+    ]
 
 
 def summary_page(results: Sequence[Result], pages: Sequence[str], matches: Matches) -> str:

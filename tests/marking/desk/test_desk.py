@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from labkit.marking.desk.app import Desk
-from labkit.marking.desk.markup import markdown
 from labkit.marking.desk.piles import alias
+from labkit.marking.desk.safe_html import markdown
 from labkit.marking.grading import grade, write
-from labkit.marking.marks.store import Store
+from labkit.marking.marks.class_store import Store
 
 CAUSE, CURE = "the secret cause.", "for the secret cure."
 
@@ -207,3 +207,11 @@ def test_markdown_and_maths_are_rendered():
     assert all(
         part in page for part in ("<strong>", "<mfrac>", "&lt;</mo>", "<table>", "<mi>σ</mi>")
     )
+
+
+def test_a_mark_scheme_becomes_tick_boxes_and_guidance(tmp_path):
+    text = "- 1 point: the  cause,\n  and more.\n* 0.5 marks for style\n"
+    text += "- -1 point: rude\n- 2 sets count."
+    rubric = Store(tmp_path).ledger.rubric("lab", "question", text)
+    assert rubric.lines == {"the cause, and more.": 1, "for style": 0.5, "rude": -1}
+    assert rubric.guidance == "- 2 sets count.\n"

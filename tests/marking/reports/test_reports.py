@@ -8,9 +8,9 @@ import pytest
 from labkit.marking.marks.adjustments import blank_rows
 from labkit.marking.marks.results import WRITTEN, Answer, Given, Result, Task
 from labkit.marking.marks.similarity import REFERENCE
-from labkit.marking.reports.files import reports
 from labkit.marking.reports.folder import OutputFolder
 from labkit.marking.reports.summary import find_matches, remarks
+from labkit.marking.reports.writing import reports
 
 TASKS = {"bpd": Task("TODO 8 (bpd)", 2), "why": Task("Question 1", 1, "Why?", "Rubric", "Model")}
 
@@ -106,6 +106,7 @@ def test_sample_files_are_scored_once_and_a_missing_one_is_said(office, checkout
         return {
             "numbers": ["0.5"] * 4,
             "medal": "gold",
+            "said": "FID 0.5, gold",
             "warnings": ["Do so."],
             "causes": ["It is."],
         }
@@ -121,7 +122,12 @@ def test_sample_files_are_scored_once_and_a_missing_one_is_said(office, checkout
     notes = office.column("notes")
     assert "Samples: FID 0.5, gold. It is." in notes["ana"] and "Do so" not in notes["ana"]
     assert "Do so." in office.page("feedback/ana-1.html")
+    office.adjust("cy,answer_open,2", "cy,answer_vae,2"), office.grade()
     assert "no samples.npz" in notes["cy"] and "no samples.npz" in office.page("feedback/cy-3.html")
     assert len(office.sheet("samples.csv")) == 2 and 'href="samples.html"' in office.page(
         "summary.html"
     )
+    with zipfile.ZipFile("in.zip", "a") as archive:
+        archive.writestr("cy_3_9006_samples.npz", "found again")
+    assert office.grade() == 0
+    assert (office.column("answer_vae")["cy"], office.column("answer_open")["cy"]) == ("2", "")

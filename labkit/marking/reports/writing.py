@@ -1,31 +1,19 @@
 """Writing the reports: the spreadsheets, the pages and the zip of feedback."""
 
-import io
-import json
 import re
-import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
 
 from labkit.marking.marks.adjustments import STARTER, Listed, blank_rows
-from labkit.marking.marks.results import TOTAL, Result, counted
-from labkit.marking.marks.store import Store
+from labkit.marking.marks.class_store import Store
+from labkit.marking.marks.results import Result, counted
+from labkit.marking.reports.feedback import feedback_page, feedback_zip, gradescope_results
 from labkit.marking.reports.folder import OutputFolder
 from labkit.marking.reports.gradebook import gradebook
-from labkit.marking.reports.pages import render
-from labkit.marking.reports.summary import (
-    Matches,
-    class_table,
-    find_matches,
-    remarks,
-    sample_line,
-    summary_page,
-)
+from labkit.marking.reports.pages import encoded
+from labkit.marking.reports.summary import Matches, class_table, find_matches, remarks, summary_page
 from labkit.marking.submissions.roster import Roster
 from labkit.sheets import to_csv
-
-NOT_TEXT = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 
 
 def write_reports(
@@ -39,7 +27,7 @@ def write_reports(
     folder.look()
     files = reports(store.results, store.options.gradescope, folder.foreign)
     if rows := blank_rows(store.results, listed):
-        files[STARTER] = _encoded(rows)
+        files[STARTER] = encoded(rows)
     if store.about["roster"]:
         files["gradebook.csv"] = _gradebook(store).encode()
     spares = folder.replace(files)
@@ -66,40 +54,18 @@ def reports(
     """Return the views of the results by their paths, avoiding the paths in ``taken``."""
     names, matches = _file_names(results, taken), find_matches(results)
     pages = [f"feedback/{name}.html" for name in names]
-    files = dict(zip(pages, map(_feedback_page, results), strict=True))
+    files = dict(zip(pages, map(feedback_page, results), strict=True))
     files["summary.html"] = summary_page(results, pages, matches)
     files["grades.csv"] = _spreadsheet(results, pages, matches)
     files |= class_table(results)
     if gradescope and len({r.student for r in results if r.status != "no notebook"}) <= 1:
-        best = max(
-            results, key=lambda result: (result.counts, result.score or 0, len(result.answers))
-        )
-        files["results.json"] = _gradescope_results(best)
+        best = max(results, key=lambda r: (r.counts, r.score or 0, len(r.answers)))
+        files["results.json"] = gradescope_results(best)
     elif gradescope:
         for name, result in zip(names, results, strict=True):
-            files[f"gradescope/{name}/results.json"] = _gradescope_results(result)
-    handed_back: dict[str, tuple[Result, str]] = {}
-    for result, page in zip(results, pages, strict=True):
-        if not (result.counts and result.file) or (result.withheld and result.doubt(TOTAL)):
-            continue
-        for name in result.returned_as or [page]:
-            text = files[page]
-            if handed_back.get(name, (result,))[0].notebook != result.notebook:
-                name = f"{name.removesuffix('.html')}-{result.notebook}.html"
-            if result.group and result.returned_as:  # the platform shows it to every member
-                shared = {task: given for task, given in result.given.items() if task != TOTAL}
-                text = _feedback_page(replace(result, student=result.group, given=shared))
-            handed_back[name] = result, text
-    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
-        for name, (_, text) in handed_back.items():
-            archive.writestr(zipfile.ZipInfo(name), _encoded(text), zipfile.ZIP_DEFLATED)
-    return {path: _encoded(text) for path, text in files.items()} | {
-        "feedback.zip": data.getvalue()
-    }
-
-
-def _encoded(text: str) -> bytes:
-    return NOT_TEXT.sub("\ufffd", text).encode()
+            files[f"gradescope/{name}/results.json"] = gradescope_results(result)
+    written = {path: encoded(text) for path, text in files.items()}
+    return written | {"feedback.zip": feedback_zip(results, pages)}
 
 
 def _gradebook(store: Store) -> str:
@@ -131,37 +97,6 @@ def _cell(value: object) -> object:
     if isinstance(value, float):
         return int(value) if value.is_integer() else round(value, 6)
     return re.sub(r"[\t\r\n]", " ", value) if isinstance(value, str) else value
-
-
-def _gradescope_results(result: Result) -> str:
-    """Return ``results.json``. What has no points yet is no test in it, or it would show as 0."""
-    tests = [
-        {
-            "name": task.title,
-            "score": earned,
-            "max_score": task.points,
-            "output": result.answers[name].message if name in result.answers else "Not marked.",
-            "output_format": "text",
-        }
-        for name, task in result.tasks.items()
-        if (earned := result.earned(name)) is not None
-        and (name in result.answers or not task.prompt)
-    ]
-    lines = [f"File: {result.file}", *result.notes]
-    for name in (name for name in result.answers if name in result.waiting):
-        answer = result.answers[name]
-        found = "Your instructor marks this." if answer.text else "No answer was found."
-        lines.append(f"{result.tasks[name].title}: unmarked. {answer.doubt or found}")
-    report = {"output": "\n".join(lines), "output_format": "text", "tests": tests}
-    # Gradescope refuses a file with neither a score nor tests; given tests alone, it adds them up.
-    if result.score is not None or not tests or TOTAL in result.given:
-        report = {"score": result.score or 0} | report
-    return json.dumps(report, indent=2) + "\n"
-
-
-def _feedback_page(result: Result) -> str:
-    samples = [" ".join([sample_line(sample), *sample["warnings"]]) for sample in result.samples]
-    return render("feedback.html", result=result, samples=samples)
 
 
 def _file_names(results: Sequence[Result], taken: Collection[str]) -> list[str]:
