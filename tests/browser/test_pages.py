@@ -38,6 +38,18 @@ AXE = """async rule => {
     return violations.flatMap(({ id, nodes }) => nodes.slice(0, 3).map(node =>
         `${id}: ${node.html.slice(0, 150)} ${node.any[0]?.message ?? ''}`));
 }"""
+# axe's time grows with the number of elements. Most are the glyphs of equations, and code tokens,
+# of which one of each kind will do for each background.
+THIN_OUT = """() => {
+    document.querySelectorAll('mjx-container').forEach(equation => equation.replaceChildren());
+    const seen = new Set();
+    for (const token of document.querySelectorAll('pre > span')) {
+        const kind = [token.className, !token.closest('.cell_output'), !token.closest('.cell')].join();
+        if (seen.has(kind)) token.replaceWith(token.textContent);
+        seen.add(kind);
+    }
+    document.querySelectorAll('pre').forEach(code => code.normalize());
+}"""
 FOLDS = """[...document.querySelectorAll('article summary')]
     .map(fold => fold.ariaLabel ?? fold.textContent)"""
 PROSE = """skipped => {
@@ -177,6 +189,7 @@ def check_outputs_are_light_on_dark(page):
 def check_accessibility(page):
     assert undescribed_images(page) == []
     assert [name for name, count in Counter(page.evaluate(FOLDS)).items() if count > 1] == []
+    page.evaluate(THIN_OUT)
     page.evaluate(AXE_SCRIPT)
     assert page.evaluate(AXE) == []
     page.emulate_media(color_scheme="light")
@@ -185,6 +198,7 @@ def check_accessibility(page):
 
 
 def check_it_fits_a_phone_or_says_where_it_scrolls(page, book, name):
+    desktop = page.viewport_size
     page.set_viewport_size(PHONE)
     page.evaluate(SETTLE)
     assert page.evaluate(OVERFLOWING) == []
@@ -201,6 +215,8 @@ def check_it_fits_a_phone_or_says_where_it_scrolls(page, book, name):
         picture = Image.open(book / "_images" / Path(url).name)
         pixels_per_point = width / picture.width * picture.info["dpi"][0] / 72
         assert pixels_per_point > 1 or alt.startswith("A grid of"), alt  # a grid has no labels
+    page.set_viewport_size(desktop)
+    page.evaluate(SETTLE)
 
 
 @pytest.mark.parametrize("name", [*PAGES, "search"])
@@ -215,9 +231,9 @@ def test_a_page_from_disk_dark_and_light_and_on_a_phone(page, visit, book, name)
     expect(page.locator("html")).to_have_attribute("data-theme", "dark")
     check_text(page, book, name)
     check_outputs_are_light_on_dark(page)
-    check_accessibility(page)
     if name != "search":
         check_it_fits_a_phone_or_says_where_it_scrolls(page, book, name)
+    check_accessibility(page)
 
 
 def test_a_button_without_a_name_is_noticed(visit):

@@ -14,22 +14,15 @@ from labkit.figures.explorations.recorded import as_html
 from labkit.figures.markup import publish
 from labkit.figures.style import as_svg
 
-NAMES = {  # each exploration's module
-    "attention": "query",
-    "ladder": "ladder",
-    "ranking": "ranking",
-    "balls": "balls",
-    "ring": "arc",
-    "modes": "modes",
-    "flow": "denoising",
-}
+NAMES = ("attention", "ladder", "ranking", "balls", "ring", "modes", "flow")
+_MODULES = {"attention": "query", "ring": "arc", "flow": "denoising"}  # the rest have their name
 
 
 def build(name: str) -> Exploration:
     """The definition of the exploration ``name``."""
     if name not in NAMES:
         raise ValueError(f"No exploration is called {name!r}. Choose from {', '.join(NAMES)}.")
-    return import_module(f"{__name__}.{NAMES[name]}").build()
+    return import_module(f"{__name__}.{_MODULES.get(name, name)}").build()
 
 
 def explore(name: str | Exploration) -> None:

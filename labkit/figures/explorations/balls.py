@@ -10,10 +10,7 @@ from labkit.figures.style import BLUE, ORANGE, new_figure, styled
 _NOISE = 0.45 * np.random.default_rng(0).standard_normal((2, 16, 2))
 REAL = _NOISE[0] + np.repeat([(-2, 0), (2, 0)], 8, axis=0)  # two clusters
 GENERATED = _NOISE[1] * (1.5, 1) + (-1.3, 0)  # wider, and near only one of them
-PANELS = [
-    ("Precision", "generated", GENERATED, "^", ORANGE),
-    ("Recall", "real", REAL, "o", BLUE),
-]
+PANELS = [("Precision", "generated", GENERATED, "^", ORANGE), ("Recall", "real", REAL, "o", BLUE)]
 
 
 @styled

@@ -1,5 +1,6 @@
 """Diagrams of the U-Net, with the shapes of a real forward pass, and of its ResBlock."""
 
+from copy import deepcopy
 from functools import partial
 from itertools import pairwise
 from math import copysign
@@ -26,13 +27,10 @@ def trace_shapes(net: UNetSkeleton, size: int = 28) -> dict[str, tuple[torch.Siz
         if inputs and isinstance(output, Tensor):
             shapes[name] = inputs[0].shape[1:], output.shape[1:]
 
-    hooks = [part.register_forward_hook(partial(record, n)) for n, part in net.named_modules() if n]
-    try:
-        with torch.no_grad():
-            net(torch.zeros(1, net.in_channels, size, size), torch.zeros(1))
-    finally:
-        for hook in hooks:
-            hook.remove()
+    net = deepcopy(net)  # so that the hooks go with it
+    for name, part in net.named_modules():
+        part.register_forward_hook(partial(record, name))
+    net(torch.zeros(1, net.in_channels, size, size), torch.zeros(1))
     return shapes
 
 

@@ -12,7 +12,7 @@ from labkit.figures.style import BLUE, GREY, ORANGE, new_figure, styled
 Trials = tuple[ArrayLike, ArrayLike]  # the FIDs of model A and of model B, one per trial
 
 
-def draw_curve(ax: Axes, sizes: Sequence[int], measured: ArrayLike, predicted: ArrayLike) -> None:
+def _draw_curve(ax: Axes, sizes: Sequence[int], measured: ArrayLike, predicted: ArrayLike) -> None:
     """FIDs measured where the true value is 0, and the predicted bias, on log-log axes."""
     ax.loglog(sizes, np.asarray(predicted), color=GREY, linestyle="--", label="Equation 13")
     ax.loglog(sizes, np.asarray(measured), "o", color=BLUE, label="measured")
@@ -20,7 +20,7 @@ def draw_curve(ax: Axes, sizes: Sequence[int], measured: ArrayLike, predicted: A
     ax.legend()
 
 
-def draw_ranking(ax: Axes, cases: Mapping[str, Trials], truth: tuple[float, float]) -> None:
+def _draw_ranking(ax: Axes, cases: Mapping[str, Trials], truth: tuple[float, float]) -> None:
     """Each trial's FID for models A and B, in one column per case, with the true values."""
     for side, (name, marker, colour) in enumerate([("A", "o", BLUE), ("B", "^", ORANGE)]):
         for column, trials in enumerate(cases.values()):
@@ -48,9 +48,9 @@ def curve_and_ranking(
     """The bias against the sample count, beside its effect on the ranking of two models."""
     figure = new_figure(3.5)
     left, right = figure.subplots(1, 2, width_ratios=[1, 1.25])
-    draw_curve(left, sizes, measured, predicted)
+    _draw_curve(left, sizes, measured, predicted)
     left.set_title("One Gaussian against itself")
-    draw_ranking(right, cases, truth)
+    _draw_ranking(right, cases, truth)
     right.set_title("A is the better model")
     return figure
 
@@ -59,5 +59,5 @@ def curve_and_ranking(
 def curve(sizes: Sequence[int], measured: ArrayLike, predicted: ArrayLike) -> Figure:
     """The bias against the sample count, alone."""
     figure = new_figure(3.0, width=5.0)
-    draw_curve(figure.subplots(), sizes, measured, predicted)
+    _draw_curve(figure.subplots(), sizes, measured, predicted)
     return figure

@@ -12,7 +12,7 @@ from labkit.metrics import precision_recall
 
 
 def draw_sets(ax: Axes, real: np.ndarray, generated: np.ndarray) -> None:
-    """Real points as pale discs, generated points as dark crosses."""
+    """Real points as discs, generated points as crosses."""
     ax.plot(*real.T, "o", color="#8DB7D8", markersize=3.5, markeredgewidth=0, label="real")
     ax.plot(*generated.T, "x", color=ORANGE, markersize=2.2, markeredgewidth=0.5, label="generated")
     ax.set(xlim=(-2.1, 2.1), ylim=(-2.1, 2.1), aspect="equal", xlabel="feature 1")

@@ -1,7 +1,6 @@
 """Sliders for the practice chapter's three ways to cheat a metric. The notebook scores them."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -13,13 +12,7 @@ from labkit.figures.explorations.sheet import Sheet
 from labkit.figures.style import BLUE, GREY, ORANGE, new_figure, styled
 
 Scores = Mapping[str, float]  # by the metric's name; the first is the one being cheated
-
-
-class _Samples(NamedTuple):
-    """The top panel: ``show(value)`` makes ``artist`` draw the samples for that slider value."""
-
-    artist: Artist
-    show: Callable[[float], object]
+Samples = tuple[Artist, Callable[[float], object]]  # and how to set it for a slider's value
 
 
 def _cheat(
@@ -28,8 +21,8 @@ def _cheat(
     slider: Slider,
     scores: Mapping[float, Scores],
     honest: tuple[str, Scores],
-    draw_samples: Callable[[Axes], _Samples],
-    height: float = 3.8,
+    draw_samples: Callable[[Axes], Samples],
+    height: float = 3.5,
     decimals: int = 2,
 ) -> Exploration:
     """Two panels: the cheat's samples above, and its score at each slider value below.
@@ -40,7 +33,7 @@ def _cheat(
     metric = next(iter(scores[slider.start]))
     figure = new_figure(height, WIDTH)
     top, bottom = figure.subfigures(2, squeeze=False, height_ratios=[height - 1.9, 1.9]).flat
-    samples = draw_samples(top.subplots())
+    samples, show_samples = draw_samples(top.subplots())
 
     ax = bottom.subplots()
     curve = [scores[value][metric] for value in slider.values]
@@ -53,20 +46,20 @@ def _cheat(
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 0.95), ncols=2)
 
     def update(value: float) -> str:
-        samples.show(value)
+        show_samples(value)
         point.set_data([list(slider.values).index(value)], [scores[value][metric]])
         return "\n".join(
             f"{name}: {score:.{decimals}f} ({rival}: {fair[name]:.{decimals}f})"
             for name, score in scores[value].items()
         )
 
-    return Exploration(title, alt, [slider], figure, [samples.artist, point], update)
+    return Exploration(title, alt, [slider], figure, [samples, point], update)
 
 
-def _digits(images: Mapping[float, Tensor]) -> Callable[[Axes], _Samples]:
-    def draw(ax: Axes) -> _Samples:
+def _digits(images: Mapping[float, Tensor]) -> Callable[[Axes], Samples]:
+    def draw(ax: Axes) -> Samples:
         sheet = Sheet(ax, "What it draws", rows=3, columns=10)
-        return _Samples(sheet.picture, lambda value: sheet.fill(images[value]))
+        return sheet.picture, lambda value: sheet.fill(images[value])
 
     return draw
 
@@ -89,7 +82,6 @@ def memorised(
         scores,
         ("real digits", honest),
         _digits(images),
-        height=3.5,
     )
 
 
@@ -102,14 +94,14 @@ def moulded(
 ) -> Exploration:
     """Real features, moved towards a ring. ``real`` and each ``points[blend]`` are ``(n, 2)``."""
 
-    def draw(ax: Axes) -> _Samples:
+    def draw(ax: Axes) -> Samples:
         ax.plot(*real.T, "o", color="#8DB7D8", markersize=3, markeredgewidth=0, label="real")
         (crosses,) = ax.plot([], [], "x", color=ORANGE, markersize=2.5, label="the cheat")
         crosses.set_markeredgewidth(0.5)
         ax.update_datalim(np.concatenate(list(points.values())))
         ax.set(xlabel="first principal axis", ylabel="second principal axis")
         ax.legend(loc="lower center", bbox_to_anchor=(0.5, 0.97), ncols=2, markerscale=2.5)
-        return _Samples(crosses, lambda value: crosses.set_data(*points[value].T))
+        return crosses, lambda value: crosses.set_data(*points[value].T)
 
     return _cheat(
         "The right moments in the wrong shape",
@@ -136,6 +128,5 @@ def diluted(
         scores,
         ("VAE alone", honest),
         _digits(images),
-        height=3.5,
         decimals=3,
     )
