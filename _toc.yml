@@ -12,26 +12,34 @@ parts:
       - file: notebooks/solved/04_practice
       - file: notebooks/solved/05_samplers
       - file: notebooks/solved/06_problem_set
-  - caption: Reference
+  - caption: Student's reference
     chapters:
       - file: book/glossary
+      - file: docs/export
       - file: book/bibliography
+  - caption: For your own research
+    chapters:
       - file: docs/harness
-      - file: docs/warnings
       - file: docs/images
+      - file: docs/warnings
       - file: docs/own-data
       - file: docs/models
       - file: docs/saving
       - file: docs/benchmarks
+  - caption: For contributors
+    chapters:
+      - file: docs/exercises
       - file: book/api
+  # The term edition leaves this part out. It must come last.
   - caption: For instructors
     chapters:
       - file: docs/instructors
-      - file: docs/teaching-pack
-      - file: book/teaching_pack/run-sheets
-      - file: book/exam
+        title: Teaching the course
+        sections:
+          - file: docs/teaching-pack
+          - file: book/teaching_pack/run-sheets
+          - file: book/exam
+          - file: docs/own-course
       - file: docs/marking
-      - file: docs/grading
-      - file: docs/own-course
-      - file: docs/exercises
-      - file: docs/export
+        sections:
+          - file: docs/grading
