@@ -68,7 +68,7 @@ class Extractor:
         head: A module that maps features to class logits, for the Inception Score.
         name: What the protocol calls it; by default, the module's class.
         resample: Pillow's filter for the resizing.
-        batch_size: Images per forward pass; None for 8 on a CPU and 64 on other devices.
+        batch_size: Images per forward pass.
         weights: The hash that identifies it. By default it is known by a hash of ``module``'s
             layers and weights, and by its output on a fixed probe, both computed at each use.
         domain: What its training images look like, so that a set of another kind gets a warning.
@@ -86,7 +86,7 @@ class Extractor:
     head: nn.Module | None = None
     name: str | None = None
     resample: str = "bicubic"
-    batch_size: int | None = 64
+    batch_size: int = 64
     weights: str | None = None
     domain: Domain | None = None
 
@@ -100,14 +100,9 @@ class Extractor:
             raise ValueError(f"channels must be 1, 3 or None; got {self.channels!r}.")
         if self.resample.upper() not in Image.Resampling.__members__:
             raise ValueError(f"resample must name a Pillow filter; got {self.resample!r}.")
-        for name in ("size", "batch_size"):
-            if getattr(self, name) is not None:
-                check_count(getattr(self, name), name)
-
-    @property
-    def images_per_pass(self) -> int:
-        """The batch size. On a CPU, a large network is fastest if a batch fits in the cache."""
-        return self.batch_size or (8 if _first_weight(self.module).is_cpu else 64)
+        check_count(self.batch_size, "batch_size")
+        if self.size is not None:
+            check_count(self.size, "size")
 
     def _probe(self, shape: Sequence[int]) -> tuple[float, ...]:
         """``shape``, then eight sums over the features of two fixed images: noise and a ramp."""

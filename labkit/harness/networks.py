@@ -5,6 +5,7 @@ import io
 import json
 import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -49,6 +50,24 @@ def _classifier(folder: str | Path, name: str | None = None) -> Extractor:
         weights=entry["sha256"],
         domain=Domain.from_dict(data["domain"]) if "domain" in data else DIGITS,
     )
+
+
+class _CoreByCore(nn.Sequential):
+    """Runs a large network with a few images on each CPU core, and not each layer on all cores.
+
+    Those images fit in the core's cache, and no core waits for another between layers.
+    """
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not x.is_cpu:
+            return super().forward(x)
+        cores, run = torch.get_num_threads(), torch.no_grad()(super().forward)
+        parts = x.split(max(1, min(4, len(x) // cores)))
+        try:
+            with ThreadPoolExecutor(cores, "labkit", torch.set_num_threads, (1,)) as pool:
+                return torch.cat(list(pool.map(run, parts)))
+        finally:
+            torch.set_num_threads(cores)
 
 
 class _Inception(nn.Module):
@@ -104,7 +123,7 @@ def inception(weights: str | os.PathLike[str] | None = None) -> Extractor:
         ) from error
     digest = fingerprint(net.state_dict().values())
     net.fc.bias = None  # the Inception Score is defined on the logits without their bias
-    return Extractor(_Inception(net), 3, None, net.fc, "inception", batch_size=None, weights=digest)
+    return Extractor(_CoreByCore(_Inception(net)), 3, head=net.fc, name="inception", weights=digest)
 
 
 def _dinov2(name: str, size: str) -> Extractor:
@@ -124,7 +143,7 @@ def _dinov2(name: str, size: str) -> Extractor:
     net = Dinov2(config, safetensors.torch.load_file(folder / "model.safetensors"))
     with (folder / "model.safetensors").open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    return Extractor(net, 3, SIZE, name=name, batch_size=None, weights=digest)
+    return Extractor(_CoreByCore(net), 3, SIZE, name=name, weights=digest)
 
 
 NAMED: dict[str, Callable[[], Extractor]] = {

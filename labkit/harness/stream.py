@@ -112,7 +112,7 @@ def extract(
     bar = progress_bar(total=images.count, unit=" images", delay=0 if progress else 5, **quiet)
     count, forms = 0, set()
     with bar:
-        for batch in _rebatched(prepared, extractor.images_per_pass):
+        for batch in _rebatched(prepared, extractor.batch_size):
             check_size(count := count + len(batch), 0, hold)
             features = extractor(batch)
             forms.add((batch.shape[1], features.shape[1]))

@@ -92,3 +92,13 @@ def test_each_dinov2_name_fetches_its_own_size(name, size, recorded, tmp_path, m
     monkeypatch.setattr(networks, "Dinov2", lambda *_: nn.Identity())
     assert as_extractor(name).protocol().extractor == recorded
     assert asked == [f"facebook/dinov2-{size}"]
+
+
+def test_images_shared_among_cores_keep_their_order_and_torch_its_threads(digits, request):
+    before = torch.get_num_threads()
+    request.addfinalizer(lambda: torch.set_num_threads(before))
+    torch.set_num_threads(2)
+    layer = nn.Conv2d(1, 1, 27)
+    shared = features(digits[:11], networks._CoreByCore(layer))
+    np.testing.assert_allclose(shared, features(digits[:11], layer), atol=1e-5)
+    assert torch.get_num_threads() == 2
