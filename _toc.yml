@@ -23,8 +23,6 @@ parts:
       - file: docs/images
       - file: docs/warnings
       - file: docs/own-data
-      - file: docs/models
-      - file: docs/saving
       - file: docs/benchmarks
   - caption: For contributors
     chapters:

@@ -142,10 +142,11 @@ def in_own_process(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def race(extractor, folders, n):
-    peers = (
-        [with_torch_fidelity, with_pytorch_fid] if extractor == "inception" else [with_transformers]
-    )
+PEERS = {"torch-fidelity": with_torch_fidelity, "pytorch-fid": with_pytorch_fid}
+
+
+def race(extractor, peers, folders, n):
+    peers = map(PEERS.get, peers) if extractor == "inception" else [with_transformers]
     for tool in [with_labkit, *peers]:
         value, seconds, peak, features = in_own_process(measure, tool, extractor, *folders)
         whole, each = seconds["whole"], 1000 * (seconds["whole"] - seconds["frechet"]) / (2 * n)
@@ -165,6 +166,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("extractors", nargs="*", default=["inception", "dinov2"])
     parser.add_argument("-n", type=int, default=100, help="images in each folder (default: 100)")
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS, help="for Inception")
     args = parser.parse_args()
     os.environ["PYTHONWARNINGS"] = "ignore"  # so few images give a singular covariance
     print(f"{os.cpu_count()} cores, {args.n} images in each folder\n")
@@ -176,4 +178,4 @@ if __name__ == "__main__":
             os.environ[WEIGHTS] = f"{root}/random.pth"
             in_own_process(write_random_weights, os.environ[WEIGHTS])
         for extractor in args.extractors:
-            race(extractor, folders, args.n)
+            race(extractor, args.peers, folders, args.n)

@@ -1,7 +1,7 @@
 """The chapter's flow: its step beside a busy core, and its FID beside diffusers' at equal time.
 
 Run ``make bench-flow``, or name a part: ``.venv-peers/bin/python benchmarks/flow.py busy``.
-It prints Markdown tables. A missed target is only reported.
+It prints Markdown tables.
 """
 
 import argparse
@@ -79,7 +79,7 @@ def busy(args):
     rows = {"idle": idle, "one core busy": shared, "one core busy, threads fixed": fixed}
     for name, seconds in rows.items():
         print(f"| {name} | {1000 * seconds:.0f} | {seconds / idle:.2f} |")
-    print(f"\nAim of twice the idle time: {'met' if shared <= 2 * idle else 'MISSED'}.\n")
+    print()
 
 
 def race(args):

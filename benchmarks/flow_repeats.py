@@ -3,6 +3,9 @@
 The first repeat scores the pinned flows against another target: it swaps the two flows that saw all
 ten digits. The others train ten new flows each, for a fifth of the pinned recipe's steps, which
 takes a quarter of an hour of one core.
+
+It writes ``labkit/figures/repeats.json``, with ``format`` (1) and ``repeats``: each one's
+``seeds``, ``steps``, ``target``, number of ``samples``, and metrics in ``nats`` for k = 1 to 10.
 """
 
 import json

@@ -1,7 +1,7 @@
 """The harness against its peers: each pair on one input, in one run, with their values checked.
 
 Run ``make bench``, or name rows: ``.venv-peers/bin/python benchmarks/harness.py frechet gram``.
-It prints a Markdown table, and fails if two values disagree. A missed target is only reported.
+It prints a Markdown table, and fails if two values disagree.
 """
 
 import argparse
@@ -42,25 +42,24 @@ def in_turn(*works, rounds=9):
     return [min(runs, key=lambda run: run[0]) for runs in zip(*times, strict=True)]
 
 
-def report(work, ours, theirs, result, target, met, difference, tolerance):
-    verdict = "met" if met else "MISSED"
-    cells = [work, ours, theirs, result, f"{target}: {verdict}", f"{difference:.1g}"]
+def report(work, ours, theirs, result, difference, tolerance):
+    cells = [work, ours, theirs, result, f"{difference:.1g}"]
     print("| " + " | ".join(cells) + " |", flush=True)
     if not difference <= tolerance:
         sys.exit(f"The values disagree by {difference:g}; at most {tolerance:g} is allowed.")
 
 
-def race(work, ours, peer, theirs, target, tolerance):
+def race(work, ours, peer, theirs, tolerance):
     (our_time, our_value), (their_time, their_value) = ours, theirs
     ratio = their_time / our_time
     difference = np.abs(np.divide(our_value, their_value) - 1).max()
     times = f"{our_time:.2f} s", f"{peer} {their_time:.1f} s"
-    report(work, *times, f"{ratio:.1f}×", f"{target}×", ratio >= target, difference, tolerance)
+    report(work, *times, f"{ratio:.1f}×", difference, tolerance)
 
 
 def above(work, ours, bare_name, bare):
     """How much longer labkit takes than the library calls that its method cannot do without."""
-    cells = work, f"{ours:.2f} s", f"{bare_name} {bare:.2f} s", f"{ours / bare - 1:+.0%}", "", ""
+    cells = work, f"{ours:.2f} s", f"{bare_name} {bare:.2f} s", f"{ours / bare - 1:+.0%}", ""
     print("| " + " | ".join(cells) + " |", flush=True)
 
 
@@ -86,8 +85,8 @@ def frechet():
     ours = timed(lambda: frechet_distance(*statistics), 5)
     work = "Fréchet distance, d = 2048"
     theirs = timed(lambda: calculate_frechet_distance(*statistics), 2)
-    race(work, ours, "pytorch-fid", theirs, 25, 1e-6)
-    race(work, ours, "torchmetrics", torchmetrics_fid(*statistics), 4, 1e-6)
+    race(work, ours, "pytorch-fid", theirs, 1e-6)
+    race(work, ours, "torchmetrics", torchmetrics_fid(*statistics), 1e-6)
 
     def factorise():
         factor, _ = lapack.dpotrf(statistics[3].T, lower=True, clean=False)
@@ -103,7 +102,7 @@ def gram():
     ours = timed(lambda: frechet_to_features(mu, sigma, generated.astype(np.float64)), 5)
     theirs = torchmetrics_fid(mu, sigma, *feature_stats(generated))
     # torchmetrics sums the roots of 1,549 eigenvalues that are only rounding.
-    race("FID from 500 features, d = 2048", ours, "torchmetrics", theirs, 30, 1e-4)
+    race("FID from 500 features, d = 2048", ours, "torchmetrics", theirs, 1e-4)
 
 
 def prdc_scores(real, generated):
@@ -118,7 +117,7 @@ def neighbours():
     ours = timed(lambda: precision_recall(real=real, generated=generated), 2)
     theirs = timed(lambda: prdc_scores(real, generated), 1)
     work = "precision and recall, 10,000² × 2048"
-    race(work, ours, "prdc", theirs, 4, 1e-12)
+    race(work, ours, "prdc", theirs, 1e-12)
 
     def multiply():
         blocks = [*np.split(real, 5), *np.split(generated, 5)]
@@ -148,8 +147,8 @@ def memory():
     # A child of the fork server starts small, so its peak is its own.
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         seconds, peak, difference = pool.submit(_large_run).result()
-    cells = f"{seconds:.1f} s", "scikit-learn's coverage", f"{peak:.2f} GB", "1.5 GB"
-    report("precision and recall, 50,000² × 64", *cells, peak < 1.5, difference, 1e-12)
+    cells = f"{seconds:.1f} s", "scikit-learn's coverage", f"{peak:.2f} GB"
+    report("precision and recall, 50,000² × 64", *cells, difference, 1e-12)
 
 
 def mnist():
@@ -172,8 +171,8 @@ def mnist():
     expected = frechet_distance(ref.mu, ref.sigma, *feature_stats(found))
     for kind, (seconds, score) in zip(["uint8", "float"], ours, strict=True):
         ratio, difference = seconds / bare, abs(score.value / expected - 1)
-        cells = f"{seconds:.2f} s", f"forward pass {bare:.2f} s", f"{ratio:.2f}× as long", "1.3×"
-        report(f"`fid`, 10,000 {kind} digits", *cells, ratio <= 1.3, difference, 1e-5)
+        cells = f"{seconds:.2f} s", f"forward pass {bare:.2f} s", f"{ratio:.2f}× as long"
+        report(f"`fid`, 10,000 {kind} digits", *cells, difference, 1e-5)
 
     def unchecked():
         """The same pass, with no look at the images, their hashes or their neighbours."""
@@ -185,8 +184,8 @@ def mnist():
 
     (plain, value), (seconds, score) = in_turn(unchecked, partial(checked, images))
     extra, difference = seconds / plain - 1, abs(score.value / value - 1)
-    cells = f"{seconds:.2f} s", f"without them {plain:.2f} s", f"{extra:+.0%}", "+10%"
-    report("`fid` with its checks, 10,000 digits", *cells, extra <= 0.1, difference, 1e-9)
+    cells = f"{seconds:.2f} s", f"without them {plain:.2f} s", f"{extra:+.0%}"
+    report("`fid` with its checks, 10,000 digits", *cells, difference, 1e-9)
 
 
 ROWS = {row.__name__: row for row in (frechet, gram, neighbours, memory, mnist)}
@@ -198,7 +197,7 @@ if __name__ == "__main__":
     if unknown := set(names) - set(ROWS):
         parser.error(f"no row is called {unknown.pop()}; choose from {', '.join(ROWS)}")
     print(f"{os.cpu_count()} cores\n")
-    print("| work | labkit | peer | result | target | relative difference |")
-    print("|---|--:|--:|--:|---|--:|")
+    print("| work | labkit | peer | result | relative difference |")
+    print("|---|--:|--:|--:|--:|")
     for name in names:
         ROWS[name]()

@@ -1,7 +1,8 @@
 """Files listed in a manifest, each read only if its SHA-256 matches.
 
 ``manifest.json`` holds ``format`` (1) and ``files``, which maps a file's name to its ``sha256``
-and, for weights, the ``config`` that builds the module and a record of its ``training``.
+and, for weights, the ``config`` that builds the module and a record of its ``training``. With
+``--data``, that has ``data``: its name, size, shape, classes and, for a classifier, ``domain``.
 """
 
 import hashlib

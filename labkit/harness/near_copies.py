@@ -64,7 +64,7 @@ def check_copies(scan: Scan, hashes: NDArray | None, kept: Kept | None, n_refere
 
     if hashes is None:
         return False
-    exact, n = np.count_nonzero(np.isin(scan.hashes, hashes)), len(scan.hashes)
+    exact, n = int(np.isin(scan.hashes, hashes).sum()), len(scan.hashes)
     if exact > COPIES * n:
         warn(f"{exact:,} of {n:,} images are exact", len(hashes))
     points = scan.kept.features[~np.isin(scan.kept.keys, hashes)]

@@ -207,14 +207,14 @@ class MixtureBlock(nn.Module):
         return ink[:, margin:] - 1
 
     def inverse(self, z: Tensor) -> Tensor:
-        """Undo ``forward`` by bisection. Each pixel lies between its components' own inverses."""
+        """Undo ``forward`` by a search. Each pixel lies between its components' own inverses."""
 
         def solve(z: Tensor, mixture: Mixture) -> Tensor:
             low, high = (mixture[1] + mixture[2].exp() * z[:, None]).aminmax(dim=1)
-            for _ in range(8 + round(-math.log2(torch.finfo(z.dtype).eps))):
-                middle = (low + high) / 2
-                short = _to_noise(middle, mixture) < z
-                low, high = middle.where(short, low), high.where(short, middle)
+            step, marks = high - low, torch.arange(1, 8).to(z)
+            for _ in range(3 + round(-math.log(torch.finfo(z.dtype).eps, 8))):
+                step = step / 8  # keep the eighth of the interval in which the pixel lies
+                low = low + step * (_to_noise(low + step * marks, mixture) < z).sum(1, keepdim=True)
             return low
 
         return self._write(z, solve)

@@ -27,7 +27,8 @@ class Checkpoint:
     """The file at ``path``, and the run that it belongs to. Another run's file is refused.
 
     ``probe`` gives the loss of the current weights on one fixed batch. That value is saved too.
-    If it differs on resuming, the loss function or ``forward`` has been edited since.
+    If it differs on resuming, the loss function or ``forward`` has been edited since. A loss
+    that does not repeat under torch's CPU seed is not checked.
     """
 
     path: Path

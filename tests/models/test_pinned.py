@@ -9,6 +9,7 @@ from labkit import load_mnist, pretrained
 from labkit.assets import manifest
 from labkit.cli import main
 from labkit.models.recipes.pinned import RECIPES
+from labkit.nets import fastest_layout
 
 
 def test_every_weights_file_has_a_recipe():
@@ -29,7 +30,7 @@ def test_an_unknown_name_lists_the_known_ones():
 
 
 def test_classifier_reads_the_test_digits_with_64_live_features():
-    net, (images, labels) = pretrained("classifier"), load_mnist("test")
+    net, (images, labels) = fastest_layout(pretrained("classifier")), load_mnist("test")
     with torch.no_grad():
         features = torch.cat([net.features(x / 127.5 - 1) for x in images.split(250)])
         accuracy = (net.head(features).argmax(1) == labels).double().mean()
@@ -39,7 +40,8 @@ def test_classifier_reads_the_test_digits_with_64_live_features():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["classifier", "vae"])
-def test_train_writes_repeatable_weights_that_load(name, tmp_path, monkeypatch, capsys):
+def test_train_writes_repeatable_weights_that_load(name, tmp_path, monkeypatch, capsys, few_digits):
+    monkeypatch.setattr("labkit.data.sets.load_mnist", few_digits)
     recipe = RECIPES[name]
     monkeypatch.setitem(RECIPES, name, recipe._replace(train=partial(recipe.train, steps=10)))
     for run in "ab":

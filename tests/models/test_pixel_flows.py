@@ -117,7 +117,7 @@ def test_the_target_draws_digits_that_can_be_read():
     reference = ref_stats(load_mnist("train")[0][:10_000])
     assert fid(images, reference, value_range=(-1, 1)).value <= 4.0
     confident = pretrained("classifier")(images).softmax(1).amax(1) > 0.9
-    assert confident.double().mean() > 0.69  # three standard errors below the documented 74.5%
+    assert confident.double().mean() > 0.69  # three standard errors below the mean, 74.5%
 
 
 @pytest.mark.slow

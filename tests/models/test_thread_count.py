@@ -34,11 +34,17 @@ def test_threads_fall_and_rise_with_the_free_cores_and_are_restored(machine):
 
 
 def test_training_and_sampling_give_way_but_a_checkpointed_run_does_not(machine, tmp_path):
-    machine["free"], seen = 1.0, []
+    machine["free"], seen, during = 1.0, [], []
     net, images = UNet(widths=(8, 8), patch_size=2), load_mnist("test")[0][:8]
     net.register_forward_hook(lambda *_: seen.append(machine["threads"]))
-    train_flow(net, images, steps=1)
+    train_flow(net, images, steps=1, watch=lambda _: during.append(machine["threads"]))
     sample(net, 1, steps=1)
-    assert seen == [1, 1]
-    train_flow(net, images, steps=1, checkpoint=tmp_path / "run")
-    assert seen[-1] == machine["threads"] == 4
+    assert during == [1] and seen[-1] == 1
+    train_flow(
+        net,
+        images,
+        steps=1,
+        checkpoint=tmp_path / "run",
+        watch=lambda _: during.append(machine["threads"]),
+    )
+    assert during[-1] == machine["threads"] == 4

@@ -1,6 +1,7 @@
 """Change one thing in a network, train it briefly from several seeds, and see what it was worth.
 
-The runs take too long for a page, so ``labkit ablate`` stores each study's results as JSON.
+The runs take too long for a page, so ``labkit ablate`` stores each study's results as JSON:
+``format`` (1), ``method``, the FID's ``protocol``, each setting's ``runs``, and ``probes``.
 """
 
 import json
