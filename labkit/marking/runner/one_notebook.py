@@ -13,7 +13,9 @@ from labkit.marking.runner.pool import run_notebooks
 from labkit.marking.submissions.python_files import modules_beside
 
 
-def check_notebook(path: Path, folder: Path | None = None) -> dict[str, Mark]:
+def check_notebook(
+    path: Path, folder: Path | None = None, any_release: bool = False
+) -> dict[str, Mark]:
     """Return a mark for each TODO. The notebook is the user's own, so it is trusted.
 
     With an instructor's ``folder``, it is marked as ``labkit grade`` would. With a released one,
@@ -25,9 +27,11 @@ def check_notebook(path: Path, folder: Path | None = None) -> dict[str, Mark]:
     if any(one["name"] in checked for one in records):
         course = Course(folder or path.parent, {**EXERCISES, **from_records(records)}, {})
         points = {name: 1.0 for name in checked if name in course.exercises}
-        assignment: Assignment | None = Assignment(path.stem, points, [])
+        files = {name: path.parent / name for name in notebook.files}
+        assignment: Assignment | None = Assignment(path.stem, points, [], files=files)
     else:
-        course, records = load_course(None if records else folder).as_handed_out([notebook]), []
+        course, records = load_course(None if records else folder), []
+        course = course.ignoring_stamps() if any_release else course.as_handed_out([notebook])
         assignment = recognise(notebook.cells, course.assignments)
     if not (assignment and assignment.points):
         raise ValueError(

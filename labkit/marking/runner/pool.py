@@ -15,6 +15,7 @@ from typing import Any
 
 from labkit.checks.records.evidence import request
 from labkit.checks.records.shipping import secrets_of
+from labkit.course.assignments import Assignment
 from labkit.course.courses import Course
 from labkit.marking.runner import sandbox
 from labkit.marking.runner.judging import judge
@@ -57,10 +58,7 @@ def run_notebooks(
         "start_method": START_METHOD,
         "marker": os.getpid(),
         "readable": None if sandbox.why_not_isolated() else sandbox.readable_paths(hidden),
-        "assignments": {
-            name: {"imports": one.imports, "demonstrations": one.demonstrations}
-            for name, one in assignments.items()
-        },
+        "assignments": {name: _what_is_given(one) for name, one in assignments.items()},
     }
     requests = {one["name"]: {"name": one["name"], "record": one, "cases": []} for one in records}
     for name in {name for job in jobs for name in job.assignment.points} - requests.keys():
@@ -127,6 +125,15 @@ class _Pool:
     def _next_job(self) -> Job | None:
         with self.lock:
             return self.waiting.popleft() if self.waiting else None
+
+
+def _what_is_given(assignment: Assignment) -> dict[str, Any]:
+    files = {name: path.read_bytes() for name, path in assignment.files.items() if path.is_file()}
+    return {
+        "imports": assignment.imports,
+        "demonstrations": assignment.demonstrations,
+        "files": {name: data.decode(errors="surrogateescape") for name, data in files.items()},
+    }
 
 
 def _as_message(job: Job) -> dict[str, Any]:

@@ -53,11 +53,11 @@ def work(
     """Send ``["ready"]``, then the steps and attempts, and last ``["done", extra, failure]``."""
     steps = Steps(pipe, stopped)
     _limit(settings, scratch)
-    for name, text in job["modules"].items():
+    job |= settings["assignments"][job["assignment"]]
+    for name, text in (job["files"] | job["modules"]).items():
         with suppress(OSError, ValueError):  # a name that this file system refuses
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_bytes(text.encode(errors="surrogateescape"))
-    job |= settings["assignments"][job["assignment"]]
     job["witness"] = settings.get("witness") or Witness(settings["requests"])
     steps.send("ready")
     NotebookRun(job, steps).run()

@@ -21,6 +21,7 @@ LAB = COURSE.named("02")
 SOLVED = json.loads((Path(__file__).parents[3] / f"notebooks/solved/{LAB.name}.ipynb").read_bytes())
 CODE = {cell["id"]: "".join(cell["source"]) for cell in SOLVED["cells"]}
 RELEASED = open_notebook(Path(__file__).parents[1] / "released" / "lab-0.1.json").cells
+FILES = {"data/given.py": Path(__file__)}  # as if it were handed out with each notebook
 
 HEAD = "def fid_1d(mu_r, sd_r, mu_g, sd_g):\n"
 # IPython 7 itself cannot read this line on Python 3.12 or later.
@@ -50,7 +51,7 @@ def job(sources, *names, counts=None, **options):
         Cell(n + 1, text, counts[n] if counts else 0, is_code=not isinstance(text, Markdown))
         for n, text in enumerate(sources)
     ]
-    return Job(cells, replace(home, points=dict.fromkeys(names, 1)), **options)
+    return Job(cells, replace(home, points=dict.fromkeys(names, 1), files=FILES), **options)
 
 
 def in_body(line):
@@ -78,6 +79,7 @@ PASSES = {
     ],
     "main guard": ['if __name__ == "__main__": POWER = 2', *USES_POWER],
     "written to a file": [f"%%writefile mine.py\n{RIGHT}", "from mine import fid_1d", CHECK],
+    "a file that was handed out": ["POWER = 1 + bool(open('data/given.py').read())", *USES_POWER],
     "last output": ["1 + 1", "POWER = _", *USES_POWER],
     "await": ["import asyncio\nPOWER = await asyncio.sleep(0, 2)", *USES_POWER],
     "imports deleted": ["square = np.square", HELPED],
