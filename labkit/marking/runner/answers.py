@@ -54,6 +54,8 @@ class Answers:
         self.symbols = {name: self.witness.exercises[name].symbol for name in job["exercises"]}
         self.names_mistakes = not job["then"]  # the search is slow, and an export has no use for it
         self.best: dict[str, Attempt] = {}
+        # An earlier worker has reported these. Only an export needs them checked again.
+        self._settled = set() if job["then"] else set(job["reported"])
         self._own: dict[str, _Answer] = {}  # the latest under each symbol that is not labkit's
         self._checked: dict[str, _Answer] = {}  # what each `check` was last given
         self._by_id: dict[int, _Answer] = {}
@@ -61,7 +63,7 @@ class Answers:
     @property
     def open(self) -> list[str]:
         """The exercises that have not passed."""
-        return [n for n in self.symbols if n not in self.best or self.best[n].status != "passed"]
+        return [name for name in self.symbols if name not in self._settled]
 
     def note_definitions(self, statement: Statement) -> None:
         """See which answers a statement has just defined."""
@@ -150,6 +152,7 @@ class Answers:
             if verdict:  # `labkit export` reads this
                 latest[name] = replace(verdict, scope=dict(self.scope))
             if attempt.status == "passed":
+                self._settled.add(name)
                 self.on_pass(name)
         return attempt.status
 

@@ -5,12 +5,11 @@ import os
 import subprocess
 import sys
 import tempfile
-import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any
 
 from labkit.checks.records.evidence import request
@@ -20,12 +19,13 @@ from labkit.course.courses import Course
 from labkit.marking.runner import sandbox
 from labkit.marking.runner.judging import judge
 from labkit.marking.runner.outcomes import DEFAULT_LIMITS, Job, Limits, Outcome
-from labkit.marking.runner.server import kill
+from labkit.marking.runner.server import UNABLE, kill
 
 __all__ = ["Job", "Limits", "run_notebooks"]
 
 # Forking from a server imports torch once. That is safe only on Linux.
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
+NOTEBOOK_FACTOR = 60  # a whole notebook may take so many times the limit of one step
 
 _KEPT_VARIABLES = ("PATH", "HOME", "TMPDIR", "LANG", "LC_ALL", "LD_LIBRARY_PATH")
 _SET_VARIABLES = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -52,79 +52,77 @@ def run_notebooks(
         PermissionError: If it cannot be isolated here, and is not ``trusted``.
     """
     sandbox.isolation(trusted)
-    hidden = [*private, course.folder]
-    assignments = {job.assignment.name: job.assignment for job in jobs}
-    settings = vars(limits) | {
-        "start_method": START_METHOD,
-        "marker": os.getpid(),
-        "readable": None if sandbox.why_not_isolated() else sandbox.readable_paths(hidden),
-        "assignments": {name: _what_is_given(one) for name, one in assignments.items()},
-    }
-    requests = {one["name"]: {"name": one["name"], "record": one, "cases": []} for one in records}
-    for name in {name for job in jobs for name in job.assignment.points} - requests.keys():
-        requests[name] = request(course.exercises[name], secrets_of(course.own.values()))
-    settings["requests"] = [requests[name] for name in sorted(requests)]
-    pool = _Pool(jobs, settings)
-    threads = [threading.Thread(target=pool.serve, daemon=True) for _ in jobs[:workers]]
-    try:
-        for thread in threads:
-            thread.start()
-        for _ in jobs:
-            if isinstance(finished := pool.finished.get(), Exception):
-                raise finished
-            yield finished[0], judge(*finished, course)
-    finally:
-        pool.close()
-        for thread in threads:
-            thread.join()
+    isolated = not sandbox.why_not_isolated()
+    servers = [_Server(isolated) for _ in jobs[:workers]]  # they load torch while we prepare
+    idle, threads = deque(servers), ThreadPoolExecutor(workers)
 
-
-class _Pool:
-    """Each thread that serves keeps one server running, and gives it the next waiting job."""
-
-    def __init__(self, jobs: Sequence[Job], settings: dict[str, Any]) -> None:
-        self.waiting, self.settings = deque(jobs), settings
-        self.finished: SimpleQueue[tuple[Job, dict[str, Any]] | Exception] = SimpleQueue()
-        self.servers: set[subprocess.Popen[bytes]] = set()
-        self.lock = threading.Lock()
-
-    def serve(self) -> None:
+    def run(job: Job) -> tuple[Job, dict[str, Any]]:
+        server = idle.pop()
         try:
-            while self.waiting:
-                self._use_one_server()
-        except Exception as error:
-            self.finished.put(error)
+            return job, server.run(settings, job)
+        finally:
+            idle.append(server)
+
+    try:
+        assignments = {job.assignment.name: job.assignment for job in jobs}
+        requests = {r["name"]: {"name": r["name"], "record": r, "cases": []} for r in records}
+        for name in {name for job in jobs for name in job.assignment.points} - requests.keys():
+            requests[name] = request(course.exercises[name], secrets_of(course.own.values()))
+        settings = vars(limits) | {
+            "seconds_in_all": NOTEBOOK_FACTOR * limits.seconds,
+            "marker": os.getpid(),
+            "readable": sandbox.readable_paths([*private, course.folder]) if isolated else None,
+            "assignments": {name: _what_is_given(one) for name, one in assignments.items()},
+            "requests": list(requests.values()),
+        }
+        for finished in as_completed([threads.submit(run, job) for job in jobs]):
+            job, reply = finished.result()
+            yield job, judge(job, reply, course)
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+        for server in servers:
+            server.stop()
+        threads.shutdown()
+        for server in servers:
+            server.close()
+
+
+class _Server:
+    """The marker's end of a server. If something kills that, another is started."""
+
+    def __init__(self, isolated: bool) -> None:
+        self.isolated, self.stopped, self.ready = isolated, False, False
+        self.log = tempfile.TemporaryFile()  # noqa: SIM115
+        self.process = _start_server(self.log.fileno(), isolated)
+
+    def run(self, settings: dict[str, Any], job: Job) -> dict[str, Any]:
+        self.ready = self.ready or self._ask(settings)
+        reply = self._ask(_as_message(job))
+        if not self.ready or reply == {"unfinished": UNABLE}:
+            self.log.seek(0)
+            errors = self.log.read()[-2000:].decode(errors="replace")
+            raise OSError(f"A marking process could not start:\n{errors}")
+        if reply is None and not self.stopped:
+            self.process.kill()
+            self.process.communicate()
+            self.process, self.ready = _start_server(self.log.fileno(), self.isolated), False
+        return reply or {}
+
+    def stop(self) -> None:
+        self.stopped = True
+        kill(self.process.pid)
 
     def close(self) -> None:
-        with self.lock:
-            self.waiting.clear()
-            for server in self.servers:
-                kill(server.pid)
+        self.process.communicate()
+        self.log.close()
 
-    def _use_one_server(self) -> None:
-        """Return when no job is left, or when the server has been killed."""
-        isolated = self.settings["readable"] is not None
-        with tempfile.TemporaryFile() as log, _start_server(log.fileno(), isolated) as server:
-            with self.lock:
-                self.servers.add(server)
-            try:
-                started = reply = _ask(server, self.settings)
-                while started and reply and (job := self._next_job()):
-                    reply = _ask(server, _as_message(job))
-                    if started := reply != {"unfinished": "unable to start"}:
-                        self.finished.put((job, reply or {"attempts": {}}))
-                if not started:
-                    log.seek(0)
-                    errors = log.read()[-2000:].decode(errors="replace")
-                    raise OSError(f"A marking process could not start:\n{errors}")
-            finally:
-                with self.lock:
-                    self.servers.remove(server)
-                    kill(server.pid)
-
-    def _next_job(self) -> Job | None:
-        with self.lock:
-            return self.waiting.popleft() if self.waiting else None
+    def _ask(self, message: Any) -> Any:
+        """Send a line of JSON and return the reply, or None if the server has ended."""
+        assert self.process.stdin and self.process.stdout
+        with suppress(OSError, ValueError):
+            self.process.stdin.write(json.dumps(message).encode() + b"\n")
+            self.process.stdin.flush()
+            return json.loads(self.process.stdout.readline())
 
 
 def _what_is_given(assignment: Assignment) -> dict[str, Any]:
@@ -146,19 +144,6 @@ def _as_message(job: Job) -> dict[str, Any]:
     }
 
 
-def _ask(server: "subprocess.Popen[bytes]", message: Any) -> Any:
-    """Send a line of JSON and return the reply, or None if the server has ended."""
-    assert server.stdin and server.stdout
-    try:
-        server.stdin.write(json.dumps(message).encode() + b"\n")
-        server.stdin.flush()
-        return json.loads(server.stdout.readline())
-    except (OSError, ValueError):
-        with suppress(OSError):
-            server.stdin.close()
-        return None
-
-
 def _start_server(log: int, isolated: bool) -> "subprocess.Popen[bytes]":
     variables = {k: v for k, v in os.environ.items() if k in _KEPT_VARIABLES or not isolated}
     # The server must import this labkit, even if another is installed.
@@ -171,7 +156,7 @@ def _start_server(log: int, isolated: bool) -> "subprocess.Popen[bytes]":
         user = pwd.getpwnam(name)  # root can keep its files from students' code in this way
         account = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "labkit.marking.runner.server"],
+        [sys.executable, "-P", "-m", "labkit.marking.runner.server", START_METHOD],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=log,

@@ -2,6 +2,7 @@
 
 It runs none of a student's code, so it can always end a worker: at a limit, or when the marker
 has gone. It reads its settings and then each job as a line of JSON, and answers with a line.
+Its one argument is how to start a worker: ``fork`` or ``spawn``.
 """
 
 import ctypes
@@ -21,7 +22,8 @@ import psutil
 
 # Limits count CPU and sleep, never the clock, so that a busy machine stops nothing sooner.
 SLEEP_FACTOR = 3  # a step may sleep for so many times its limit of CPU
-NOTEBOOK_FACTOR = 60  # and a whole notebook may take so many times that limit
+
+UNABLE = "unable to start"
 
 _START_SECONDS = 300
 _POLL_SECONDS = 0.05
@@ -39,14 +41,13 @@ class Supervisor:
     """
 
     def __init__(self, job: dict[str, Any], settings: dict[str, Any]) -> None:
-        self.job, self.settings = job, settings
+        self.job, self.settings = job | {"reported": []}, settings
         self.reply: dict[str, Any] = {"attempts": {}}
         self.stopped: dict[str, str] = {}
-        self.seconds_left = NOTEBOOK_FACTOR * settings["seconds"]
+        self.seconds_left = settings["seconds_in_all"]
 
     def run(self) -> None:
-        context: Any = multiprocessing.get_context(self.settings["start_method"])
-        forks = self.settings["start_method"] == "fork"
+        context: Any = multiprocessing.get_context(sys.argv[1])
         while not self.reply.keys() & {"extra", "unfinished"}:
             with tempfile.TemporaryDirectory(prefix="labkit-", ignore_cleanup_errors=True) as path:
                 ours, theirs = context.Pipe(duplex=False)
@@ -59,7 +60,7 @@ class Supervisor:
                 finally:
                     kill(worker.pid)
                     worker.join()
-                    while forks and (orphans := psutil.Process().children()):
+                    while sys.argv[1] == "fork" and (orphans := psutil.Process().children()):
                         for orphan in orphans:
                             kill(orphan.pid)
                             os.waitpid(orphan.pid, 0)
@@ -67,7 +68,7 @@ class Supervisor:
 
     def _follow(self, pipe: Connection, worker: psutil.Process, scratch: Path) -> None:
         if not pipe.poll(_START_SECONDS) or _receive(pipe) != ["ready"]:
-            self.reply = {"unfinished": "unable to start"}
+            self.reply = {"unfinished": UNABLE}
             return
         step = ""
         while self.seconds_left > 0:
@@ -76,6 +77,7 @@ class Supervisor:
                     pass
                 case ["attempt", str(name), attempt] if name in self.job["exercises"]:
                     self.reply["attempts"][name] = attempt
+                    self.job["reported"].append(name)
                 case ["done", extra, str(failure)]:
                     self.reply |= {"extra": extra, "failure": failure}
                     return
@@ -180,10 +182,10 @@ def main() -> None:
     # Kept apart from the streams that a worker inherits, and that a library may print to.
     jobs, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    settings = json.loads(jobs.readline())
-    if forks := settings["start_method"] == "fork":
+    if forks := sys.argv[1] == "fork":
         from labkit.marking.runner.worker import preload
-
+    settings = json.loads(jobs.readline())
+    if forks:
         preload(settings)
         gc.freeze()  # or each worker's collector would walk, and so copy, all of torch
     os.write(replies.fileno(), b'"ready"\n')

@@ -6,6 +6,7 @@ nothing. It stays in if an answer depends on a name that it assigns.
 
 import ast
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -56,15 +57,19 @@ class Plan:
     ) -> None:
         self._known, given = known_statements(tuple(demonstrations))
         bodies = {number: parse(source) for number, source in sources.items()}
-        nodes = [node for body in bodies.values() for top in body for node in ast.walk(top)]
+        tops = [top for body in bodies.values() for top in body]
         self._symbols = symbols
-        self._imported = {_bound(node) for node in nodes if isinstance(node, ast.alias)}
-        self._globals = {  # the names that a call of each function assigns
-            node.name: {n for g in ast.walk(node) if isinstance(g, ast.Global) for n in g.names}
-            for node in nodes
-            if isinstance(node, ast.FunctionDef) and node.name not in symbols.values()
+        self._imported = {
+            _bound(node)
+            for top in tops
+            for node in _outside_functions(top)
+            if isinstance(node, ast.alias)
         }
-        self._own_functions = self._globals.keys() - given
+        self._own_functions = {  # each with the names that a call of it assigns
+            top.name: {n for g in ast.walk(top) if isinstance(g, ast.Global) for n in g.names}
+            for top in tops
+            if isinstance(top, ast.FunctionDef) and top.name not in {*given, *symbols.values()}
+        }
         parts = [[self._statement(n, p) for p in self._parts(body)] for n, body in bodies.items()]
         self.needs = {name: _closure(symbol, parts) for name, symbol in symbols.items()}
         needed = set().union(*self.needs.values())
@@ -72,14 +77,17 @@ class Plan:
         self.skipped_names = {name for statement in skipped for name in statement.writes}
         gone = {statement.node for statement in skipped}
         self.cells = {
-            number: [
-                self._statement(number, _Pruner(gone).visit(node))
-                for node in body
-                if not gone.issuperset(self._parts([node]))
-            ]
+            number: [self._statement(number, node) for node in self._without(gone, body)]
             for number, body in bodies.items()
             if body
         }
+
+    def _without(self, gone: set[ast.stmt], body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
+        for node in body:
+            parts = set(self._parts([node]))
+            blanks = {id(part): ast.copy_location(ast.Pass(), part) for part in parts & gone}
+            if not parts <= gone:  # deepcopy takes `blanks` for the copies that it has made
+                yield deepcopy(node, blanks) if blanks else node
 
     def _parts(self, nodes: Iterable[ast.AST]) -> Iterator[ast.stmt]:
         """Look inside a ``try``, ``if`` or ``with`` that wraps a demonstration."""
@@ -124,7 +132,7 @@ class Plan:
                 case ast.Call(ast.Name("check"), [ast.Constant(str(name)), *_]):
                     writes.add(self._symbols.get(name, ""))  # its argument may have another name
                 case ast.Call(ast.Name(name)):
-                    writes |= self._globals.get(name, set())
+                    writes |= self._own_functions.get(name, set())
                 case (
                     ast.Expr(ast.Call(ast.Attribute(ast.Name(name))))
                     | ast.Attribute(ast.Name(name), ctx=ast.Store())
@@ -134,25 +142,19 @@ class Plan:
         return Statement(cell, top, reads, writes - {""})
 
 
-class _Pruner(ast.NodeTransformer):
-    def __init__(self, gone: set[ast.stmt]) -> None:
-        self.gone = gone
-
-    def visit(self, node: ast.AST) -> ast.stmt:
-        if node in self.gone:
-            return ast.copy_location(ast.Pass(), node)
-        return self.generic_visit(node)  # type: ignore[return-value]
-
-
+@cache
 def parse(source: str) -> list[ast.stmt]:
     """Return a cell's statements, or none if it does not parse.
 
     ``import a, b`` is split, so that a missing package costs only its own name.
     """
     try:
-        body = ast.parse(TransformerManager().transform_cell(source)).body
-    except Exception:  # IPython reports it when the cell runs
-        return []
+        body = ast.parse(source).body
+    except Exception:  # it may have a magic
+        try:
+            body = ast.parse(TransformerManager().transform_cell(source)).body
+        except Exception:  # IPython reports it when the cell runs
+            return []
     nodes: list[ast.stmt] = []
     for node in body:
         if isinstance(node, ast.Import):
@@ -166,6 +168,11 @@ def parse(source: str) -> list[ast.stmt]:
 def known_statements(demonstrations: tuple[str, ...]) -> tuple[set[frozenset[str]], set[str]]:
     """Return the names in each of the course's statements that does work, and what it defines."""
     nodes = [node for source in demonstrations for node in parse(source)]
+    for node in nodes:
+        (
+            _reads(node),
+            _outside_functions(node),
+        )  # cached for the workers, whose notebooks hold the same cells
     work = [part for node in nodes if not _only_defines(node) for part in ast.walk(node)]
     return {_names(part) for part in work if isinstance(part, ast.stmt)}, set(map(_bound, nodes))
 
@@ -201,13 +208,14 @@ def _bound(node: ast.AST) -> str:
     return node.name if isinstance(node, _DEFINITIONS) else ""
 
 
-def _outside_functions(node: ast.AST) -> Iterator[ast.AST]:
-    yield node
-    if not isinstance(node, (*_DEFINITIONS, ast.Lambda, ast.comprehension)):
-        for child in ast.iter_child_nodes(node):
-            yield from _outside_functions(child)
+@cache
+def _outside_functions(node: ast.AST) -> list[ast.AST]:
+    closed = isinstance(node, (*_DEFINITIONS, ast.Lambda, ast.comprehension))
+    children = [] if closed else ast.iter_child_nodes(node)
+    return [node, *(inner for child in children for inner in _outside_functions(child))]
 
 
+@cache
 def _reads(node: ast.AST) -> set[str]:
     """Return the names that a node reads, less its functions' local variables."""
     if isinstance(node, ast.Name):

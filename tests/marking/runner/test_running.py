@@ -5,6 +5,7 @@ import sys
 import textwrap
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import IPython
 import numpy as np
@@ -254,6 +255,9 @@ JOBS |= {
 SLOW_JOBS = {
     "loops": job([in_body("while True: pass"), CHECK, CHECK]),
     "loop beside it": job([f"while True:\n    try: pass\n    except: pass\n{RIGHT}"]),
+    "slow throughout": job(
+        [RIGHT, CHECK, "import time\n" + "time.sleep(0.6)\n" * 100], "fid_1d", "inception_score"
+    ),
     "sleeps": job(["import time\ntime.sleep(600)"]),
     "fills its folder": job(["for n in range(10**6): open(str(n), 'w').truncate(10**7)"]),
     "one statement defines both": job(
@@ -280,7 +284,8 @@ def done():
 
 @pytest.fixture(scope="module")
 def slow():
-    return run(SLOW_JOBS, Limits(0.5, 200))
+    with patch("labkit.marking.runner.pool.NOTEBOOK_FACTOR", 8):
+        return run(SLOW_JOBS, Limits(0.3, 200))
 
 
 def statuses(outcome):
@@ -335,6 +340,11 @@ def test_only_the_markers_comparison_earns_points(done):
 def test_a_lab_filled_in_under_the_first_release_earns_its_marks_and_is_not_trained(done):
     assert statuses(done["released"]) == ["passed"] * 8
     assert "trained" not in done["released"].extra and not doubts(done["released"])
+
+
+def test_a_slow_notebook_is_given_up_and_keeps_its_passes(slow):
+    assert statuses(slow["slow throughout"]) == ["passed", "time limit"]
+    assert doubts(slow["slow throughout"])[0].startswith("The notebook was stopped")
 
 
 def test_a_limit_is_a_question_about_the_answers_that_it_may_have_changed(slow):

@@ -25,7 +25,7 @@ PLAIN = """
 import gc, json, os, sys, tempfile
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
-from labkit.checks import EXERCISES, latest
+from labkit.checks import EXERCISES, latest, verdict
 
 def run(lab):
     os.chdir(tempfile.mkdtemp(dir="."))
@@ -51,6 +51,8 @@ def run(lab):
     return sorted(passed)
 
 exec(sys.argv[1], {})  # the slow imports, once for all the labs
+for name in sys.argv[2:]:
+    verdict(name, EXERCISES[name].reference)  # and the expected results
 gc.freeze()
 results = open("results", "w", buffering=1)
 for lab in json.load(open("labs.json")):
@@ -98,7 +100,8 @@ CONSTANTS = [
     ["K = V\nprint('unclosed"],
     ["if False: K = V"],
 ]
-QUICK = "import labkit.checks.hints.repair as r\nr.MAX_EDITS = 0"  # no search for a mistake's name
+QUICK = """import labkit.checks.verdicts as verdicts  # no search for a mistake's name
+verdicts._examine = lambda e, a, search, m, f=verdicts._examine: f(e, a, False, m)"""
 NOISE = [
     "!echo hello",
     "%pwd",
@@ -199,14 +202,13 @@ def test_the_marker_agrees_with_plain_ipython(tmp_path, open_lab):
     course = load_course()
     assignment = course.named("02")
     command = [sys.executable, "-W", "ignore", "-c", PLAIN, "\n".join(assignment.imports)]
-    subprocess.run(command, cwd=tmp_path, env=environment, **quiet)
-    truth = [json.loads(line) for line in (tmp_path / "results").read_text().splitlines()]
-
     jobs = [
         Job([Cell(n, source) for n, (_, source) in enumerate(lab["cells"], 1)], assignment)
         for lab in labs
     ]
-    outcomes = dict(run_notebooks(jobs, course, trusted=True))
+    with subprocess.Popen([*command, *assignment.points], cwd=tmp_path, env=environment, **quiet):
+        outcomes = dict(run_notebooks(jobs, course, trusted=True))
+    truth = [json.loads(line) for line in (tmp_path / "results").read_text().splitlines()]
     marks = [outcomes[job].marks for job in jobs]
     marked = [sorted(name for name, mark in one.items() if mark.passed) for one in marks]
     kept = [one[name] for one, lab in zip(marks, labs, strict=True) for name in lab["kept"]]
