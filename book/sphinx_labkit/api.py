@@ -27,12 +27,13 @@ def _add_imports(
     if not examples:
         return
     home = sys.modules[getattr(obj, "fget", obj).__module__]
+    public = sys.modules.get(name.rpartition(".")[0], home)  # the package that the page lists
     scope = symtable.symtable("".join(example.source for example in examples), name, "exec")
     defined = {symbol.get_name() for symbol in scope.get_symbols() if symbol.is_local()}
     modules: list[str] = []
     members: dict[str, list[str]] = {}
     for needed in sorted(_globals_read(scope) - defined - set(dir(builtins))):
-        value = getattr(home, needed)
+        value = getattr(home if hasattr(home, needed) else public, needed)
         if isinstance(value, ModuleType):
             package, _, last = value.__name__.rpartition(".")
             line = f"from {package} import {last}" if package else f"import {last}"
