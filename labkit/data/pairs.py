@@ -38,7 +38,8 @@ def read_pairs(
     batches can be right. Those are also taken if ``need_labels`` and no ``labels`` are given.
     """
     fixed, carried = _in_fixed_order(images), list[Any]()
-    if not fixed or isinstance(images, data.DataLoader | data.Dataset):
+    listed = isinstance(images, list | tuple) and any(map(is_labelled, images))
+    if not fixed or listed or isinstance(images, data.DataLoader | data.Dataset):
         images = _noting_labels(images, carried)
     batches = list(ImageSet(images, value_range).batches())
     if not batches:
@@ -49,11 +50,16 @@ def read_pairs(
             "DataSet.load(path, size=…) resizes them."
         )
     pixels = torch.from_numpy(np.concatenate(batches))
-    if (labels is None and not need_labels) or (labels is not None and fixed):
-        return pixels, labels
+    if labels is None and not need_labels:
+        return pixels, None
     own = torch.cat([torch.as_tensor(y).cpu().reshape(-1) for y in carried]) if carried else None
-    if labels is None or (own is not None and sorted(own.tolist()) == sorted(labels.tolist())):
+    if labels is None:
         return pixels, own
+    if own is not None and sorted(own.tolist()) == sorted(labels.tolist()):
+        if not fixed or own.tolist() == labels.tolist():
+            return pixels, own
+    elif fixed:  # the images carry no labels, or another kind
+        return pixels, labels
     raise ValueError(
         "These images may come in any order, so they cannot be paired with the labels that you "
         "passed. Let each batch be (images, labels) and leave labels out, or pass two tensors."

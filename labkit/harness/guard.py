@@ -50,7 +50,7 @@ class _Grids:
         if large := [shape for shape in grids if max(shape) >= 1.5 * side]:
             names = [name for shape in large for name, vote in self.votes[shape].items() if vote]
             raise ValueError(
-                f"{sum(map(self.counts.__getitem__, large)):,} of {seen:,} images read look like "
+                f"{sum(self.counts[x] for x in large):,} of {seen:,} images read look like "
                 f"a grid of samples, such as {', '.join(names[:3])}. {_SAVE_EACH} To leave files "
                 "out, choose with a pattern, such as 'out/sample_*.png'."
             )

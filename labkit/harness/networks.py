@@ -64,7 +64,8 @@ class _CoreByCore(nn.Sequential):
         cores, run = torch.get_num_threads(), torch.no_grad()(super().forward)
         parts = x.split(max(1, min(4, len(x) // cores)))
         try:
-            with ThreadPoolExecutor(cores, "labkit", torch.set_num_threads, (1,)) as pool:
+            one_thread = partial(torch.set_num_threads, 1)
+            with ThreadPoolExecutor(cores, initializer=one_thread) as pool:
                 return torch.cat(list(pool.map(run, parts)))
         finally:
             torch.set_num_threads(cores)

@@ -1,7 +1,7 @@
 """The steps from one generated set to its scores, which every scoring function shares."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cache
@@ -69,17 +69,14 @@ class Scorer:
             own = ref.protocol
         self._protocol = replace(own, n_reference=ref.n, reference=ref.protocol.reference)
 
-    def _of_right_width(
-        self, batches: Iterable[tuple[Pixels, NDArray]]
-    ) -> Iterator[tuple[Pixels, NDArray]]:
-        for batch, features in batches:
-            if features.shape[1] != len(self.ref.mu):
-                raise ProtocolMismatch(
-                    f"The reference has {len(self.ref.mu)} features, and the extractor "
-                    f"{self._protocol.extractor} gives {features.shape[1]}. Use the extractor and "
-                    "image size that made the reference; pytorch-fid's files need 'inception'."
-                )
-            yield batch, features
+    def _check_width(self, batch: tuple[Pixels, NDArray]) -> tuple[Pixels, NDArray]:
+        if (d := batch[1].shape[1]) != len(self.ref.mu):
+            raise ProtocolMismatch(
+                f"The reference has {len(self.ref.mu)} features, and the extractor "
+                f"{self._protocol.extractor} gives {d}. Use the extractor and image size that "
+                "made the reference; pytorch-fid's files need 'inception'."
+            )
+        return batch
 
     def check_kept(self, k: int) -> None:
         """Refuse a reference that kept too few features for :meth:`evaluate`."""
@@ -101,7 +98,7 @@ class Scorer:
         ref = self.ref
         with source.examined():
             batches = extract(source.images, self.extractor, progress, least, hold)
-            found = scan(self._of_right_width(batches), KEEP if hold else PROBES, hold)
+            found = scan(map(self._check_width, batches), KEEP if hold else PROBES, hold)
             if found.fingerprint == ref.protocol.reference:
                 doubt(
                     "These images are the reference itself. Any set scores perfectly against "

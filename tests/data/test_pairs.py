@@ -1,0 +1,23 @@
+"""Labels stay with their images, or the call is refused."""
+
+import pytest
+import torch
+from torch.utils.data import DataLoader, Subset, TensorDataset
+
+from labkit.data.pairs import read_pairs
+
+
+def test_a_fixed_order_that_is_not_the_labels_order_is_refused(mnist):
+    images, labels = mnist
+    turned = Subset(TensorDataset(images, labels), range(79, -1, -1))
+    for source in [
+        turned,
+        DataLoader(turned, batch_size=8),
+        list(DataLoader(turned, batch_size=8)),
+    ]:
+        with pytest.raises(ValueError, match="cannot be paired"):
+            read_pairs(source, labels, None, need_labels=True)
+        for given in [None, labels.flip(0)]:
+            x, y = read_pairs(source, given, None, need_labels=True)
+            assert torch.equal(x, images.flip(0)) and torch.equal(y, labels.flip(0))
+        assert read_pairs(source, labels.flip(0) % 2, None, need_labels=True)[1].max() == 1
