@@ -39,7 +39,7 @@ def _release(args: argparse.Namespace) -> int:
 def _check(args: argparse.Namespace) -> int:
     from labkit.marking.runner.one_notebook import check_notebook
 
-    marks = check_notebook(args.notebook, args.course)
+    marks = check_notebook(args.notebook, args.course, args.any_release)
     for name, mark in marks.items():
         print(f"✓ {name} passed." if mark.passed else f"✗ {mark.message}")
     passed = sum(mark.passed for mark in marks.values())
@@ -63,6 +63,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
 
     check = commands.add_parser("check", help="run a saved notebook, and check each TODO")
     check.add_argument("notebook", type=Path, metavar="NOTEBOOK")
+    check.add_argument("--any-release", action="store_true", help="even if of another release")
     check.set_defaults(run=_check)
 
     for command in (start, release, check):

@@ -1,4 +1,4 @@
-"""An instructor's workflow: the students' copies of the notebooks, and their marking."""
+"""A course's notebooks: loading them, and releasing the students' copies."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -103,7 +103,7 @@ class Course:
 def load_course(folder: Path | None = None) -> Course:
     """Load the course in ``folder``, or else that of the checkout that we are in, or labkit's."""
     folder = find_course(folder)
-    own = load_exercises(folder) if (folder / MODULE).exists() else {}
+    own = load_exercises(folder)
     exercises = {**EXERCISES, **own}
     course = Course(folder, exercises, own)
     for path in released_notebooks(folder):

@@ -10,15 +10,17 @@ from labkit.checks import EXERCISES, Exercise
 from labkit.checks.records.checks_file import record, to_json
 from labkit.checks.records.shipping import secrets_of
 from labkit.checks.records.vetting import vet
+from labkit.course.cells import Cell
 from labkit.course.locations import MODULE
+from labkit.course.markers import CODE_PLACEHOLDER
 from labkit.course.points import CHECK
 
 
 def load_exercises(course: Path) -> dict[str, Exercise]:
-    """Run a course's module, and return the exercises among its variables, by name."""
+    """Run a course's module, if it has one, and return the exercises among its variables."""
     module = course / MODULE
     if not module.is_file():
-        raise FileNotFoundError(f"{course} has no {MODULE}. Name a folder that new-course made.")
+        return {}
     scope: dict[str, Any] = {"__name__": "__course__", "__file__": str(module)}
     found: dict[str, Exercise] = {}
     name = ""
@@ -41,19 +43,19 @@ def load_exercises(course: Path) -> dict[str, Exercise]:
     return found
 
 
-def checks_file(cells: Sequence[Any], secrets: Mapping[str, Exercise]) -> str:
+def checks_file(cells: Sequence[Cell], own: Mapping[str, Exercise]) -> str:
     """Return the ``.checks.json`` for a student's copy with these cells; "" if it needs none."""
     code = [cell.source for cell in cells if cell.is_code]
     names = list(dict.fromkeys(CHECK.findall("\n".join(code))))
-    if unknown := [name for name in names if name not in secrets and name not in EXERCISES]:
+    if unknown := [name for name in names if name not in own and name not in EXERCISES]:
         raise ValueError(
             f"it checks {unknown[0]!r}, but no variable of {MODULE} is an exercise with that name."
         )
-    for name, exercise in secrets.items():
+    for name, exercise in own.items():
         symbol, keyword = exercise.symbol, "class" if exercise.is_class else "def"
         defines = re.compile(rf"(?m)^({keyword} +{symbol}\b|{symbol} *=(?! *reference\())")
         homes = list(filter(defines.search, code))
-        stubs = [source for source in homes if "# YOUR CODE HERE" in source]
+        stubs = [source for source in homes if CODE_PLACEHOLDER in source]
         if name in names and (not stubs or stubs != homes):
             raise ValueError(
                 f"it needs a `{keyword} {symbol}` whose solution is between ### BEGIN SOLUTION and "
@@ -61,6 +63,6 @@ def checks_file(cells: Sequence[Any], secrets: Mapping[str, Exercise]) -> str:
             )
         if stubs and name not in names:
             raise ValueError(f'add a line that starts with check("{name}", {symbol}).')
-    hidden = secrets_of(secrets.values())
-    records = [record(secrets[name], hidden) for name in names if name in secrets]
+    hidden = secrets_of(own.values())
+    records = [record(own[name], hidden) for name in names if name in own]
     return to_json(records) if records else ""

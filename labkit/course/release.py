@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import nbformat
 import yaml
 
-from labkit.course.cells import from_json, open_notebook
+from labkit.course.cells import Cell, from_json, open_notebook
 from labkit.course.earlier import Earlier, read_earlier
 from labkit.course.linked_files import linked_files
 from labkit.course.locations import BUILT_IN, MODULE, is_built_in, released_notebooks
@@ -38,13 +39,15 @@ def book_address(config: Path) -> str:
 
 def stale(course: Path) -> dict[Path, bytes | None]:
     """Map each file that a release would change to its new contents, or to None if it would go."""
+    from labkit.course.own_exercises import checks_file, load_exercises  # `start` needs no torch
+
     if not (sources := sorted((course / "solved").glob("[!.]*.ipynb"))):
         raise FileNotFoundError(f"{course / 'solved'} has no notebooks.")
     patterns = ["student/[!.]*.ipynb", f"student/*{CHECKS}", f"solved/*{CHECKS}"]
     old = [path for pattern in patterns for path in course.glob(pattern)]
     wanted: dict[Path, bytes | None] = dict.fromkeys([*sorted(old), *_untouched(course)])
     code = "\n".join(cell.source for path in sources for cell in open_notebook(path).code)
-    checks_for = _checks_writer(course)
+    checks_for = partial(checks_file, own=load_exercises(course))
     for source in sources:
         try:
             wanted |= _files_from(source, code, checks_for)
@@ -99,7 +102,9 @@ def handed_out(notebook: Path) -> dict[str, bytes]:
     return {name: path.read_bytes() for name, path in paths.items() if path.exists()}
 
 
-def _files_from(source: Path, code: str, checks_for: Callable[..., str]) -> dict[Path, bytes]:
+def _files_from(
+    source: Path, code: str, checks_for: Callable[[list[Cell]], str]
+) -> dict[Path, bytes]:
     """Return what is released from one solved notebook. ``code`` is that of them all."""
     course = source.parents[1]
     target, memory = course / "student" / source.name, course / "earlier" / f"{source.stem}.json"
@@ -122,13 +127,6 @@ def _files_from(source: Path, code: str, checks_for: Callable[..., str]) -> dict
         if memory.exists() or earlier != Earlier([]):
             files[memory] = earlier.to_json().encode()
     return files | {target: (nbformat.writes(notebook) + "\n").encode()}
-
-
-def _checks_writer(course: Path) -> Callable[..., str]:
-    from labkit.course.own_exercises import checks_file, load_exercises  # these import torch
-
-    own = load_exercises(course) if (course / MODULE).exists() else {}
-    return lambda cells: checks_file(cells, own)
 
 
 def _untouched(course: Path, pattern: str = "[!.]*.ipynb") -> list[Path]:

@@ -139,13 +139,13 @@ def test_a_todo_counts_for_a_class_only_if_most_were_handed_it(adapt, tmp_path):
 
 def test_a_checkout_is_used_from_inside_unless_its_checks_differ(adapt, tmp_path, monkeypatch):
     adapt()
-    name = "checks/exercises/bpd.py"
+    name = "checks/exercise.py"
     (tmp_path / "labkit" / name).parent.mkdir(parents=True)
     shutil.copy(locations.PACKAGE / name, tmp_path / "labkit" / name)
     monkeypatch.chdir(tmp_path / "notebooks")
     assert load_course().folder == tmp_path / "notebooks"
     (tmp_path / "labkit" / name).write_text("changed = True")
-    with pytest.raises(ValueError, match=r"bpd\.py.*python -m labkit"):
+    with pytest.raises(ValueError, match=r"exercise\.py.*python -m labkit"):
         load_course()
     assert main(["release"]) == 2
 

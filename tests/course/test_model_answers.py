@@ -36,7 +36,9 @@ def test_an_answer_quotes_what_the_next_cell_asserts(index):
     assert results and results == list(claimed(claims.source))
 
     # A whole number is a size or a count, which the student's own copy must give too.
-    given = NUMBER.findall(" ".join(cell.source for cell in student_copy(SOLVED, claims=False).cells))
+    given = NUMBER.findall(
+        " ".join(cell.source for cell in student_copy(SOLVED, claims=False).cells)
+    )
     assert {n for n in numbers if "." not in n} - {*given, "95", "256"} == set()
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 
 import nbformat
@@ -17,6 +18,7 @@ from labkit.marking.runner.sandbox import why_not_isolated
 
 STUB = 'raise NotImplementedError("TODO 1 is not filled in yet")'
 RIGHT = "return ((x - x.mean()) ** 2).sum() / (len(x) - 1)"
+UNCENTRED = 'edit=("x - np.mean(x)", "x")'
 TENSORS = """
 import torch
 
@@ -62,7 +64,7 @@ def mistake_in(name, answer):
 
 
 def test_students_get_no_solution_and_are_told_their_mistake(course, monkeypatch, capsys):
-    edit(course / "exercises.py", "def variance", f"{TENSORS}\ndef variance")
+    edit(course / "exercises.py", "MISTAKES = ", f"{TENSORS}\nMISTAKES = ")
     notebook = nbformat.read(course / "solved/lab1.ipynb", 4)
     todo = "def split(x, y):\n    ### BEGIN SOLUTION\n    ...\n    ### END SOLUTION"
     notebook.cells += map(nbformat.v4.new_code_cell, [todo, "check('split', split)"])
@@ -75,7 +77,7 @@ def test_students_get_no_solution_and_are_told_their_mistake(course, monkeypatch
     monkeypatch.chdir("mine")
     files = sorted((course.parent / "mine").iterdir())
     assert [file.name for file in files] == ["lab1.checks.json", "lab1.ipynb"]
-    for secret in ("ddof", "np.sum", "x @ x", "softmax", "own mean", "same samples"):
+    for secret in ("np.mean", "np.sum", "softmax", "own mean", "same samples"):
         assert not any(secret in file.read_text() for file in files)
 
     assert mistake_in("variance", lambda x: ((x - x.mean()) ** 2).mean()) == "divisor n"
@@ -112,19 +114,20 @@ def test_a_class_is_marked_on_further_cases(course, tmp_path, capsys):
     rows = ["student,exercise,points,comment", "blank,variance,0.5,Ill", "right,question_1,1,"]
     (tmp_path / "adjust.csv").write_text("\n".join(rows))
     options = "--course course --out marks --partial --roster roster.csv --adjust adjust.csv"
-    assert main(["grade", "class", "--jobs", "1", *options.split()]) == 0
+    assert main(["grade", "class", "--jobs", "1", "--trust-submissions", *options.split()]) == 0
     assert "variance" not in EXERCISES
     with open("marks/grades.csv", encoding="utf-8-sig") as file:
-        scores = {row["student"]: float(row["score"]) for row in csv.DictReader(file)}
-    earned = {"right": 3, "slip": 1, "blank": 0.5, "reader": 2 if why_not_isolated() else 0}
-    assert scores == dict.fromkeys([*bodies, "absent"], 0) | earned
+        scores = {row["student"]: row["score"] for row in csv.DictReader(file)}
+    earned = {"right": "3", "slip": "1", "blank": "0.5", "importer": ""}  # a doubt is a blank
+    earned["reader"] = "2" if why_not_isolated() else ""
+    assert scores == dict.fromkeys([*bodies, "absent"], "0") | earned
     assert "absent" in (tmp_path / "marks/gradebook.csv").read_text()
-    written = (tmp_path / "marks/written.html").read_text()
+    written = (tmp_path / "marks/record/class.json").read_text()
     assert "Says slip." in written and "the mean comes from the same samples" in written
     pages = {page.stem: page.read_text() for page in (tmp_path / "marks/feedback").iterdir()}
     assert "You divide by n" in pages["slip"]
     assert "same kind with other numbers" in pages["table"]
-    assert not any("ddof" in page for page in pages.values())
+    assert not any("np.mean" in page for page in pages.values())
 
     shutil.copy(course / "student/lab1.checks.json", paths["slip"].parent)
     (paths["slip"].parent / "scrap.ipynb").touch()
@@ -137,17 +140,17 @@ def test_a_class_is_marked_on_further_cases(course, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
-        ("exercises.py", '("ddof=1",', '("ddof=2",', "edits 'ddof=2', which occurs 0 times"),
-        ("exercises.py", '"ddof=0"', '"ddof=+1"', "cannot be told from the reference"),
-        ("exercises.py", "x @ x / (len(x) - 1)", "x.var()", "cannot be told from 'not centred'"),
-        ("exercises.py", "x @ x /", "y /", "'not centred' is not recognised"),
-        ("exercises.py", ', edit=("ddof=1", "ddof=0")', "", "'divisor n' needs like="),
+        ("exercises.py", '("len(x) - 1",', '("n - 1",', "edits 'n - 1', which occurs 0 times"),
+        ("exercises.py", '"len(x)")', '"-1 + len(x)")', "cannot be told from the reference"),
+        ("exercises.py", UNCENTRED, "like=np.var", "cannot be told from 'not centred'"),
+        ("exercises.py", UNCENTRED, "like=lambda x: y", "'not centred' is not recognised"),
+        ("exercises.py", f", {UNCENTRED}", "", "'not centred' needs like="),
         ("exercises.py", "rng.normal(size=n)", "np.arange(n)", "look-up table"),
         ("exercises.py", "size=n),)", "size=n))", "(x,) for one argument"),
         ("exercises.py", "(3, 8)", "(3, 10**6)", "over 1 MB"),
         ("exercises.py", "(3, 8)", "(1, 8)", "NaN or infinity"),
-        ("exercises.py", "x.var(ddof=1)", "x, x[0]", "name them in parts="),
-        ("exercises.py", "x.var(ddof=1)", "x.variance()", "line 9: AttributeError"),
+        ("exercises.py", "return np.sum", "return x, np.sum", "name them in parts="),
+        ("exercises.py", "np.sum", "np.total", "line 9"),
         ("exercises.py", "rng.normal(size=n)", "{n}", "a set cannot be recorded"),
         ("exercises.py", "VARIANCE = ", "", "no variable of exercises.py"),
         ("solved/lab1.ipynb", "    ### ", "    # was ", "on a line of its own"),
@@ -164,11 +167,38 @@ def test_release_refuses_a_faulty_course(course, capsys, file, old, new, message
 
 def test_an_answer_cannot_spoil_a_list_that_it_is_given(course, monkeypatch):
     edit(course / "exercises.py", "(rng.normal(size=n),)", "(list(rng.normal(size=n)),)")
-    edit(course / "exercises.py", "x.var(", "np.var(x, ")
-    edit(course / "exercises.py", "x @ x", "np.dot(x, x)")
+    edit(course / "exercises.py", '"x")', '"np.array(x)")')
     assert main(["release", "--course", "course"]) == 0
     monkeypatch.chdir(course / "student")
     assert mistake_in("variance", lambda x: x.pop()) == "input changed in place"
+
+
+@pytest.mark.slow
+def test_the_guides_example_is_marked_with_its_data_file(course, checkout, monkeypatch, capsys):
+    guide = (checkout / "docs/own-course.md").read_text("utf-8")
+    exercise, todo, call = re.findall(r"(?s)```python\n(.*?)```", guide)
+    (question,) = re.findall(r"(?s)```markdown\n(.*?)```", guide)
+    with open(course / "exercises.py", "a") as module:
+        module.write(exercise.replace('name="gate"', 'name="gate", ship=True'))
+    body = re.search(r"(?s)class Gate.*?\n    (.*?sigmoid\(\))", exercise)[1]
+    np.save(course / "solved/one.npy", 1.0)
+    notebook = nbformat.read(course / "solved/lab1.ipynb", 4)
+    given = "from torch import nn\nONE = float(np.load('one.npy'))"
+    code = [given, todo.replace("...", f"{body} * ONE"), call]
+    notebook.cells += map(nbformat.v4.new_code_cell, code)
+    notebook.cells.append(nbformat.v4.new_markdown_cell(question))
+    nbformat.write(notebook, course / "solved/lab1.ipynb")
+    assert main(["release", "--course", "course"]) == 0
+    released = nbformat.read(course / "student/lab1.ipynb", 4)
+    assert list(released.metadata.labkit.stamp) == ["variance", "question_1", "gate", "question_2"]
+    assert main(["check", "course/solved/lab1.ipynb", "--course", "course"]) == 0
+    assert "2 of 2 passed" in capsys.readouterr().out
+
+    monkeypatch.chdir(course / "solved")  # the solved notebook runs where it is
+    scope = {}
+    exec("\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code"), scope)
+    assert latest["gate"].state == "passed"
+    assert reference("gate")(3)(torch.ones(2, 3)).shape == (2, 3)
 
 
 def test_points_and_questions_need_no_metadata(course):
