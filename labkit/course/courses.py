@@ -122,7 +122,8 @@ def load_course(folder: Path | None = None) -> Course:
         earlier = read_earlier(folder / "earlier" / f"{name}.json")
         if earlier.unstamped is not None:
             course.unstamped[name] = earlier.unstamped
-        course.papers[name] = paper = Paper(released.cells, solved.cells, exercises)
+        old_text = "\n".join(earlier.lines)
+        course.papers[name] = paper = Paper(released.cells, solved.cells, exercises, old_text)
         shown = earlier.cells + demonstrations(released)
         symbols = {exercise: exercises[exercise].symbol for exercise in points}
         files = {file: path.parent / file for file in released.files}

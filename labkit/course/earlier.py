@@ -1,7 +1,7 @@
 """What ``labkit release`` remembers of the student notebooks that it replaces.
 
-Students still hand those in. The marker needs their demonstration cells, to skip them, and needs
-to know which TODOs a notebook had before there were stamps.
+Students still hand those in. The marker needs their demonstration cells, to skip them, their text,
+to tell it from a written answer, and the TODOs that they had before there were stamps.
 """
 
 import json
@@ -20,18 +20,21 @@ class Earlier(NamedTuple):
 
     Attributes:
         cells: The demonstration cells that today's notebook no longer has.
+        lines: The lines of text that it no longer has, if it has written questions.
         unstamped: The exercises of the last release that had no stamp, if there was one.
     """
 
     cells: list[str]
+    lines: list[str]
     unstamped: list[str] | None = None
 
     def after(self, old: Notebook, new: Notebook) -> "Earlier":
         """Return what there is to remember once ``new`` has replaced ``old``."""
-        current = demonstrations(new)
-        cells = [c for c in dict.fromkeys(self.cells + demonstrations(old)) if c not in current]
-        stamped = old.stamp is not None
-        return Earlier(cells, self.unstamped if stamped else list(exercise_points(old.cells)))
+        return Earlier(
+            _less(self.cells + demonstrations(old), demonstrations(new)),
+            _less(self.lines + _text_around_answers(old), _text_around_answers(new)),
+            list(exercise_points(old.cells)) if old.stamp is None else self.unstamped,
+        )
 
     def to_json(self) -> str:
         """Return the file's text."""
@@ -41,12 +44,12 @@ class Earlier(NamedTuple):
 def read_earlier(path: Path) -> Earlier:
     """Read a file of ``earlier/``, which need not exist."""
     if not path.exists():
-        return Earlier([])
+        return Earlier([], [])
     try:
         saved = json.loads(path.read_bytes())
         if saved["format"] != FORMAT:
             raise ValueError("it is from a newer labkit")
-        return Earlier(saved["cells"], saved["unstamped"])
+        return Earlier(saved["cells"], saved.get("lines", []), saved["unstamped"])
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{path} cannot be read: {error}.") from None
 
@@ -54,3 +57,13 @@ def read_earlier(path: Path) -> Earlier:
 def demonstrations(released: Notebook) -> list[str]:
     """Return the code cells that are neither a TODO nor a check that earns points."""
     return [c.source for c in released.code if not c.points and CODE_PLACEHOLDER not in c.source]
+
+
+def _text_around_answers(released: Notebook) -> list[str]:
+    text = [cell for cell in released.cells if not cell.is_code]
+    lines = [line.strip() for cell in text for line in cell.source.splitlines()]
+    return lines if any(cell.points is not None for cell in text) else []
+
+
+def _less(items: list[str], current: list[str]) -> list[str]:
+    return [item for item in dict.fromkeys(items) if item not in current]

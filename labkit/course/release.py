@@ -124,7 +124,7 @@ def _files_from(
         files |= {path.with_suffix(CHECKS): checks.encode() for path in (source, target)}
     if target in _untouched(course, target.name):
         earlier = read_earlier(memory).after(open_notebook(target), released)
-        if memory.exists() or earlier != Earlier([]):
+        if memory.exists() or earlier != Earlier([], []):
             files[memory] = earlier.to_json().encode()
     return files | {target: (nbformat.writes(notebook) + "\n").encode()}
 

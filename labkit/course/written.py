@@ -35,14 +35,19 @@ class Paper:
         released: The cells that students were given.
         solved: The instructor's own, which have the rubrics, if they are at hand.
         taken: The names of the course's exercises, which no question can have too.
+        earlier: What the notebook said in earlier releases, which is no student's answer.
     """
 
     def __init__(
-        self, released: Sequence[Cell], solved: Sequence[Cell] = (), taken: Collection[str] = ()
+        self,
+        released: Sequence[Cell],
+        solved: Sequence[Cell] = (),
+        taken: Collection[str] = (),
+        earlier: str = "",
     ) -> None:
         sources = {key: cell.source for cell in solved for key in cell.ids}
         self.questions: dict[str, Question] = {}
-        self._released = released
+        self._released, self._earlier = released, earlier
         self._owners = [""] * len(released)  # the question that each of those cells belongs to
         for place, cell in enumerate(released):
             if cell.is_code or cell.points is None:
@@ -85,13 +90,15 @@ class Paper:
 
         An answer is all that the student wrote from the question down to the course's next cell.
         """
-        given = {line.strip() for cell in self._released for line in cell.source.splitlines()}
+        sources = [self._earlier, *(cell.source for cell in self._released)]
+        given = {line.strip() for source in sources for line in source.splitlines()}
         found = defaultdict(list)
         for name, index, lines in self._passages(cells):
             own = [line for line in lines if line.strip() and line.strip() not in given]
             if name and own:
                 # Only the question's own words go: the student may use "$$", or quote the course.
-                asked = set(re.findall(r"(?m)^\s*(.*\w.*?)\s*$", self.questions[name].prompt))
+                prompts = f"{self.questions[name].prompt}\n{self._earlier}"
+                asked = set(re.findall(r"(?m)^\s*(.*\w.*?)\s*$", prompts))
                 own = [line for line in lines if line.strip() not in asked]
             if name or not cells[index].is_code:
                 found[name].append("\n".join(own).replace(TEXT_PLACEHOLDER, "").strip())

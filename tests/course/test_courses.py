@@ -64,6 +64,7 @@ def test_a_notebook_of_the_last_release_is_marked_as_it_was(built_in, name):
     cells = [c._replace(source=c.source.replace("YOUR ANSWER HERE", "Mine.")) for c in old.cells]
     for copy in (cells, [cell._replace(ids=()) for cell in cells]):
         assert course.papers[name].answers(copy)[0] == dict.fromkeys(asked, "Mine.")
+    assert not any(course.papers[name].answers(old.cells)[0].values())
 
 
 def test_no_remembered_cell_repeats_one_of_todays(checkout):
@@ -81,6 +82,13 @@ def test_release_remembers_the_cells_that_it_replaces(adapt, tmp_path):
         "train(3)",
         "train(1)",
     ]
+
+
+def test_an_earlier_wording_of_a_question_is_not_an_answer(adapt, tmp_path):
+    old = adapt(lambda lab: lab.cells.append(question("Question 9", "Why?")))
+    adapt(lambda lab: lab.cells.append(question("Question 9", "Say why.")))
+    course = load_course(tmp_path).as_handed_out([old])
+    assert course.papers[LAB].answers(old.cells)[0] == {"question_9": ""}
 
 
 def another_answer(lab):

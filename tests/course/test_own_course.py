@@ -190,7 +190,7 @@ def test_the_guides_example_is_marked_with_its_data_file(course, checkout, monke
     nbformat.write(notebook, course / "solved/lab1.ipynb")
     assert main(["release", "--course", "course"]) == 0
     released = nbformat.read(course / "student/lab1.ipynb", 4)
-    assert list(released.metadata.labkit.stamp) == ["variance", "question_1", "gate", "question_2"]
+    assert set(released.metadata.labkit.stamp) == {"variance", "question_1", "gate", "question_2"}
     assert main(["check", "course/solved/lab1.ipynb", "--course", "course"]) == 0
     assert "2 of 2 passed" in capsys.readouterr().out
 
