@@ -108,7 +108,7 @@ def _files_from(
     """Return what is released from one solved notebook. ``code`` is that of them all."""
     course = source.parents[1]
     target, memory = course / "student" / source.name, course / "earlier" / f"{source.stem}.json"
-    solved = nbformat.read(source, as_version=4)
+    solved = nbformat.reads(source.read_text("utf-8-sig"), as_version=4)
     book = book_address(course.parent / "_config.yml")
     notebook = student_copy(solved, book, claims=not is_built_in(course))
     require_all_points_marked(solved)
