@@ -55,7 +55,7 @@ def test_a_class_with_every_kind_of_trouble(tmp_path, open_lab, checkout):
         "conditioning": "os._exit(0)",
         "adagn": "exit()",
         "unet": "input()",
-        "feature_stats": "hoard = [bytearray(10**8) for _ in range(30)]",
+        "feature_stats": "hoard = bytearray(3 * 10**9)",
         "frechet_distance": "oops(",
     }.items():
         troubled.edit(f"todo-{name}", BEGIN, line)
