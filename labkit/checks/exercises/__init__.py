@@ -18,6 +18,7 @@ MODULES = [
     "scores.frechet_distance",
     "scores.bpd",
     "generators.flow_loss",
+    "generators.training_step",
     "generators.euler",
     "generators.guided_velocity",
     "networks.dit_block",
@@ -30,6 +31,10 @@ MODULES = [
     "generators.elbo",
     "generators.as_velocity",
     "generators.heun_step",
+    "generators.vae_model",
+    "generators.vae_training",
+    "generators.three_scores",
+    "generators.run_sweep",
 ]
 _ALL = [import_module(f"{__name__}.{module}").EXERCISE for module in MODULES]
 EXERCISES: Mapping[str, Exercise] = MappingProxyType({one.name: one for one in _ALL})

@@ -93,7 +93,7 @@ def _vet_reference(exercise: Exercise) -> None:
         if len(json.dumps([*map(encode_observation, seen.values())])) > MAX_RECORD_MB * 10**6:
             raise ValueError(f"its results take over {MAX_RECORD_MB} MB. Use smaller arrays.")
         results.append([encode(got.results) for got in seen.values()])
-    if results[0] == results[1]:
+    if results[0] == results[1] and any(got.results for got in seen.values()):
         raise ValueError(
             "every draw of its cases has the same results, so a look-up table would earn full "
             "marks. Draw the inputs from `rng`."
