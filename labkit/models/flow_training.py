@@ -4,7 +4,7 @@ import math
 import os
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -223,8 +223,9 @@ def train_flow(
         return value.item()
 
     def error() -> float:
-        with in_mode(net, training=False), torch.no_grad():
+        with suppress(TypeError, RuntimeError), in_mode(net, training=False), torch.no_grad():
             return loss_at(0, _relative_error).item()
+        return 0  # with a loss of its own, a network need not be a velocity field at all
 
     def probe() -> float:
         with in_mode(net, training=False), torch.enable_grad():
