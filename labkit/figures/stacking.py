@@ -1,7 +1,6 @@
 """A figure's panels in one narrow column, so that its labels stay legible on a phone."""
 
 from copy import deepcopy
-from itertools import pairwise
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -34,29 +33,20 @@ def stacked(figure: Figure) -> Figure | None:
     figure.set_layout_engine("constrained", hspace=0, h_pad=0.06)
     # A trial layout with room to spare measures the labels. Then each panel gets its height.
     figure.set_size_inches(NARROW, 2 * NARROW * len(panels))
+    # Meanwhile no panel keeps a fixed shape, or its labels would hide in the spare room.
+    fixed = {ax: ax.get_aspect() for ax in panels if ax.get_aspect() != "auto"}
+    for panel in fixed:
+        panel.set_aspect("auto")
     figure.draw_without_rendering()
     slots = [ax.get_position(original=True).transformed(figure.transFigure) for ax in panels]
     for row, (panel, slot) in enumerate(zip(panels, slots, strict=True)):
-        if panel.get_aspect() != "auto":
-            heights[row] = slot.width / figure.dpi * panel.bbox.height / panel.bbox.width
+        if panel in fixed:
+            heights[row] = slot.width / figure.dpi * panel.get_data_ratio() * float(fixed[panel])
+            panel.set_aspect(fixed[panel])
     around = figure.get_figheight() - sum(slot.height for slot in slots) / figure.dpi
     grid.set_height_ratios(heights)
     figure.set_figheight(sum(heights) + around)
-    for panel in panels:
-        _thin_ticks(panel)
     return figure
-
-
-def _thin_ticks(panel: Axes) -> None:
-    """Drop every other label on the x axis, for as long as neighbours would touch."""
-    while True:
-        labels = [label for label in panel.get_xticklabels() if label.get_text()]
-        boxes = [label.get_window_extent().padded(1) for label in labels]
-        if not any(a.overlaps(b) for a, b in pairwise(boxes)):
-            return
-        kept, limits = labels[::2], panel.get_xlim()
-        panel.set_xticks([x.get_position()[0] for x in kept], [x.get_text() for x in kept])
-        panel.set_xlim(limits)
 
 
 def _label(panel: Axes, below: Axes | None) -> None:

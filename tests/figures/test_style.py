@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from labkit import figures
-from labkit.figures import markup, samplers
+from labkit.figures import flow, markup, samplers
 from labkit.figures.stacking import NARROW, stacked
 from labkit.figures.style import new_figure, same_picture, show, to_png
 
@@ -55,15 +55,12 @@ def test_stacked_panels_keep_their_labels_and_leave_the_original_alone():
     assert same_picture(to_png(figure), before)
 
 
-def test_crowded_ticks_are_thinned_and_keep_their_places():
-    figure = new_figure()
-    figure.subplots().set_xticks(range(13), [f"{k / 12:.4f}" for k in range(13)])
-    narrow = stacked(figure)
+def test_a_wide_picture_fills_the_phones_width_and_its_labels_stay_apart():
+    narrow = stacked(flow.noise_to_digits(torch.zeros(21, 3, 1, 28, 28)))
     narrow.draw_without_rendering()
-    labels = narrow.axes[0].get_xticklabels()
-    assert len(labels) > 2
-    assert all(x.get_text() == f"{x.get_position()[0] / 12:.4f}" for x in labels)
-    assert not any(a.overlaps(b) for a, b in pairwise(x.get_window_extent() for x in labels))
+    boxes = [label.get_window_extent() for label in narrow.axes[0].get_xticklabels()]
+    assert narrow.axes[0].bbox.width > 0.9 * narrow.bbox.width
+    assert len(boxes) == 11 and not any(a.overlaps(b) for a, b in pairwise(boxes))
 
 
 def test_the_table_of_digits_drawn_keeps_its_row_labels_when_stacked():
