@@ -44,7 +44,7 @@ THIN_OUT = """() => {
     document.querySelectorAll('mjx-container').forEach(equation => equation.replaceChildren());
     const seen = new Set();
     for (const token of document.querySelectorAll('pre > span')) {
-        const kind = [token.className, !token.closest('.cell_output'), !token.closest('.cell')].join();
+        const kind = token.className + !token.closest('.cell_output') + !token.closest('.cell');
         if (seen.has(kind)) token.replaceWith(token.textContent);
         seen.add(kind);
     }
