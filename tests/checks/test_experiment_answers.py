@@ -92,7 +92,7 @@ IMAGES = load_mnist("train")[0]
         ("training_step", "right", ()),
         ("training_step", "right", ("random.random()", "np.random.rand()")),
         ("training_step", "t in the wrong form", ("x1.shape[0]", "1")),
-        ("training_step", "dropout for each example", ("random.random()", "torch.rand(len(x1))")),
+        ("training_step", "dropout for each example", ("hide = ", "y[y > 5] = None; hide = ")),
         ("training_step", "weights not updated", ("    loss.backward()\n", "")),
         ("training_step", "wrong dropout rate", ("< p_drop", "< 0.5")),
         ("training_step", "times not squared; dropout reversed", (".square()", "", " < ", " > ")),

@@ -36,7 +36,7 @@ MISTAKES = [
     Mistake("dropout for each example",
             "You decide for each example whether to hide its label. Our network takes all the "
             "labels or none, so draw one number for the whole batch.",
-            error="Boolean value of Tensor|can't assign a NoneType"),
+            error="can't assign a NoneType"),
     Mistake("not one pass", "A step should call `flow_loss` once, on the whole batch.",
             edit=("    optimiser.zero_grad()",
                   "    flow_loss(net, x0, x1, t, y)\n    optimiser.zero_grad()")),
