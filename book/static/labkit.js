@@ -21,6 +21,11 @@ addEventListener("load", async () => {
 const drawer = document.getElementById("pst-secondary-sidebar-modal");
 drawer?.addEventListener("click", (event) => event.target.closest("a") && drawer.close());
 
+// The theme leaves the arrows that open a group of pages without a name.
+for (const arrow of document.querySelectorAll(".bd-links li > details > summary")) {
+  arrow.ariaLabel = `Pages under ${arrow.closest("li").querySelector("a").textContent.trim()}`;
+}
+
 // Paper is white, whatever the screen's theme.
 addEventListener("beforeprint", () => {
   const settings = document.documentElement.dataset;

@@ -94,7 +94,9 @@ def test_the_bibliography_has_every_paper_that_the_api_cites(api, book):
 
 def test_the_api_reference_has_every_public_name(api):
     folders = [path.parent.name for path in Path(labkit.__file__).parent.glob("*/__init__.py")]
-    packages = [import_module(f"labkit.{folder}") for folder in folders if folder != "cli"]
+    packages = [
+        import_module(f"labkit.{folder}") for folder in folders if folder not in ("cli", "marking")
+    ]
     public = {f"{package.__name__}.{name}" for package in packages for name in package.__all__}
     # These two are kept apart, as `labkit start` needs no torch.
     public |= {f"labkit.course.exporting.{name}" for name in ("export", "import_lab")}

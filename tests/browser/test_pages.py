@@ -43,12 +43,12 @@ AXE = """async rule => {
 THIN_OUT = """() => {
     document.querySelectorAll('mjx-container').forEach(equation => equation.replaceChildren());
     const seen = new Set();
-    for (const token of document.querySelectorAll('pre > span')) {
+    for (const token of document.querySelectorAll('pre > span, .sig > *')) {
         const kind = token.className + !token.closest('.cell_output') + !token.closest('.cell');
         if (seen.has(kind)) token.replaceWith(token.textContent);
         seen.add(kind);
     }
-    document.querySelectorAll('pre').forEach(code => code.normalize());
+    document.querySelectorAll('pre, .sig').forEach(code => code.normalize());
 }"""
 FOLDS = """[...document.querySelectorAll('article summary')]
     .map(fold => fold.ariaLabel ?? fold.textContent)"""
