@@ -6,6 +6,9 @@ export SOLUTIONS ?= yes
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export JUPYTER_PREFER_ENV_PATH := 1
+# glibc then reuses the memory of large tensors, which saves about a fifth of a training step.
+export MALLOC_MMAP_THRESHOLD_ := 1073741824
+export MALLOC_TRIM_THRESHOLD_ := 1073741824
 
 # The term edition ends before the staff's pages.
 LAST := $(if $(filter no,$(SOLUTIONS)),/caption: For instructors/q;)
@@ -14,7 +17,8 @@ PAGES := index $(shell sed -nE '$(LAST) s/^ *(root|- file): //p' _toc.yml)
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n logical --maxprocesses 4 --dist loadfile
 UNIT := $(PYTEST) --doctest-modules labkit tests
 
-.PHONY: book pack slides handouts figures test quick browser lint lab peers bench bench-flow bench-grading clean
+.PHONY: book pack slides handouts figures test quick browser lint lab peers bench bench-flow bench-grading \
+	bench-desk ddpm clean
 
 book: .venv/installed
 	$(BIN)/jupyter-book build . --warningiserror --keep-going
@@ -49,12 +53,19 @@ peers: .venv-peers/installed
 
 bench: .venv-peers/installed
 	.venv-peers/bin/python benchmarks/harness.py
+	.venv-peers/bin/python benchmarks/extractors.py
 
 bench-flow: .venv-peers/installed
 	.venv-peers/bin/python benchmarks/flow.py
 
 bench-grading: .venv/installed
 	$(BIN)/python benchmarks/grading.py
+
+bench-desk: .venv/installed
+	$(BIN)/python benchmarks/desk.py
+
+ddpm: .venv-peers/installed
+	.venv-peers/bin/python benchmarks/ddpm.py
 
 clean:
 	rm -rf _build .pytest_cache .mypy_cache .ruff_cache

@@ -21,7 +21,7 @@ dependencies:
   - mdit-py-plugins>=0.4,<1
   - nbformat>=5.10,<6
   - openpyxl>=3.1,<4
-  - pillow>=10.3
+  - pillow>=11
   - psutil>=5.9,<8
   - pyyaml>=6,<7
   - safetensors>=0.4.3,<1

@@ -19,7 +19,9 @@ PACKAGE = ROOT / "labkit"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 
 GUIDE = (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8")
-MAP = dict(re.findall(r"^\| `(\w+)(?:/|\.py)` \| (.*) \|$", GUIDE, re.MULTILINE))  # top row first
+PARTS, _, MARKING = GUIDE.partition("| step |")
+ROW = re.compile(r"^\| `(\w+)(?:/|\.py)` \| (.*) \|$", re.MULTILINE)
+MAP, STEPS = dict(ROW.findall(PARTS)), list(dict(ROW.findall(MARKING)))  # top row first
 CONDA_NAMES = {
     "pytorch": "torch",
     "matplotlib-base": "matplotlib",
@@ -43,7 +45,9 @@ def used(part):
     names = [name.split(".") for name in imports(part)]
     homes = {name: home.split(".")[0] for name, home in labkit._HOME.items()}
     inside = {homes.get(part, part) for top, *rest in names if top == "labkit" for part in rest[:1]}
-    return inside - {part}, {name[0] for name in names} - sys.stdlib_module_names - {"labkit"}
+    return inside - {part, "__version__"}, {name[0] for name in names} - sys.stdlib_module_names - {
+        "labkit"
+    }
 
 
 def ranges(lines):
@@ -72,6 +76,12 @@ def test_a_part_imports_what_the_map_allows(part):
     assert inside <= set(list(MAP)[list(MAP).index(part) + 1 :])
     if allowed := re.findall(r"`(\w+)`", MAP[part].partition("imports only")[2]):
         assert inside | outside == set(allowed)
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_a_submission_passes_through_marking_in_one_direction(step):
+    later = tuple(f"labkit.marking.{name}." for name in STEPS[STEPS.index(step) + 1 :])
+    assert [name for name in imports(f"marking/{step}") if name.startswith(later)] == []
 
 
 def test_figures_train_no_model():

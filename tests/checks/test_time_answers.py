@@ -174,6 +174,7 @@ NO_LABEL = "if y is not None", "if False"
         ("right", "c + self.label(y)", "self.mlp(e + self.label(y))"),
         ("label goes through the MLP", "c + self.label(y)", "c + self.mlp(self.label(y))"),
         ("gradient cut", "self.label(y)", "self.label(y).detach()"),
+        (None, "Embedding(num_classes, d)", "Embedding(d, d)"),
         ("label not embedded", "self.label(y)", "y[:, None]"),
         ("label not added", "c + self.label(y)", "torch.cat([c, self.label(y)], -1)"),
         ("label replaces time", "c + self", "self"),

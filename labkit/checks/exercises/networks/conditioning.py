@@ -163,7 +163,7 @@ def cases(_: Any) -> Iterator[Case]:
     t, y = torch.rand(5), torch.tensor([6, 0, 3, 3, 1])[torch.randperm(5)]
     yield Case("t = [0]", (torch.zeros(1),), 2e-3, simple=True, init=(16, None))
     yield from (case((16, None), t), case((24, 7), t[:3]), case((16, None), t[:1]))
-    yield from (case((24, 7), t, y), case((24, 7), t[:1], y[:1]))
+    yield from (case((24, 7), t, y), case((4, 7), t[:1], y.max()[None]))
 
 
 EXERCISE = module_exercise(
