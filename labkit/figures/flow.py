@@ -41,7 +41,8 @@ def noise_to_digits(states: Tensor, columns: int = 11) -> Figure:
     ax = figure.subplots()
     draw_rows(ax, {str(i): states[shown, i] for i in range(n)})
     centres = states.shape[-1] * (np.arange(columns) + 0.5)
-    ax.set_xticks(centres, [f"{k / steps:g}" for k in shown])
+    labelled = [0, columns // 2, columns - 1]  # more would overprint on a phone
+    ax.set_xticks(centres[labelled], [f"{k / steps:g}" for k in shown[labelled]])
     ax.set(yticks=[], xlabel="time $t$")
     return figure
 
