@@ -384,6 +384,18 @@ def test_a_passed_piece_is_never_dropped_after_a_restart(later, run, quick_trial
     assert b"1 + 1" in (tmp_path / "mine.py").read_bytes()
 
 
+@pytest.mark.parametrize("restarted", [False, True])
+def test_a_pass_counts_after_the_reference_line(restarted, run, quick_trial, todo, capsys):
+    """For the marker and the command, see the half-done lab of test_export_command.py."""
+    answer, check = todo("adagn")
+    run(answer, *([] if restarted else [check]), check.replace("# AdaGN =", "AdaGN ="))
+    run('labkit.progress("adagn")', "labkit.export()")
+    shown = capsys.readouterr().out
+    assert "still counts" in shown and "no marks" not in shown and "1 of 1 passed" in shown
+    assert "✓ TODO 3 (AdaGN) passed." in shown.split("Wrote mine.py")[1]
+    assert labkit.import_lab().AdaGN.__module__ == "mine"
+
+
 def test_an_export_of_version_0_1_is_protected_too(run, quick_trial, checkout, tmp_path):
     shutil.copy(checkout / "tests/course/released/mine-0.1.txt", tmp_path / "mine.py")
     run(bpd_with("2"))

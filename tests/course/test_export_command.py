@@ -1,5 +1,6 @@
 """`labkit export` on saved notebooks, and the lab's last cell in a real kernel."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -58,6 +59,7 @@ def test_a_half_done_lab_says_what_became_of_each_piece(open_lab, tmp_path, caps
     for name in ("resblock", "feature_stats", "frechet_distance", "bpd"):
         lab[f"todo-{name}"].source = solved[f"todo-{name}"].source
     lab.edit("check-adagn", "# AdaGN =", "AdaGN =")
+    lab.edit("check-resblock", "# ResBlock =", "ResBlock =")  # their own still counts
     lab.edit("todo-feature_stats", " - 1)", ")")
     lab.edit("todo-frechet_distance", "sigma2):", "sigma2)")
     lab.edit("todo-bpd", "def bpd", "%%timeit\ndef bpd")
@@ -68,6 +70,9 @@ def test_a_half_done_lab_says_what_became_of_each_piece(open_lab, tmp_path, caps
     assert "".join(marks) == "○○○✓○✗✗○", printed
     assert "SyntaxError" in printed or "syntax" in printed
     assert "# TODO 3 is the reference piece." in (tmp_path / "mine.py").read_text(encoding="utf-8")
+
+    main(["check", str(tmp_path / "lab.ipynb")])
+    assert re.findall(r"✓ (\w+)", capsys.readouterr().out) == ["resblock"]
 
 
 @pytest.mark.parametrize(
