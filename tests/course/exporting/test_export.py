@@ -15,7 +15,7 @@ from traitlets.config import Config
 
 import labkit
 from labkit.checks import latest, verdict
-from labkit.course.exporting import draft, export, trial
+from labkit.course.exporting import draft, export
 from labkit.course.exporting.pieces import LAB, NETWORK
 
 IMPORTS = """
@@ -344,20 +344,6 @@ def test_a_piece_that_ends_python_is_reported(run, capsys):
     run("import os\nPID = os.getpid()", bpd_with("2 if os.getpid() == PID else os._exit(1)"), CHECK)
     export("mine.py")
     assert "✗ TODO 8 (bpd) was not checked" in capsys.readouterr().out
-
-
-@pytest.fixture
-def quick_trial(tmp_path, monkeypatch):
-    """Check each module in this process, where torch is already imported."""
-
-    def here(command, cwd, **_):
-        with pytest.MonkeyPatch.context() as patch:
-            patch.chdir(cwd)
-            patch.syspath_prepend(cwd)
-            exec(command[-1], {})
-        sys.modules.pop("mine", None)
-
-    monkeypatch.setattr(trial.subprocess, "run", here)
 
 
 def test_a_module_that_cannot_be_imported_is_not_written(run, quick_trial, tmp_path):

@@ -18,10 +18,10 @@ def export(lab, folder, name="mine.py"):
     return main(["export", str(lab.save(folder / "lab.ipynb")), "-o", str(folder / name)])
 
 
-def test_a_much_edited_lab_of_version_0_1_becomes_a_module(open_lab, tmp_path, capsys):
+def test_a_much_edited_lab_of_version_0_1_becomes_a_module(quick_trial, open_lab, tmp_path, capsys):
     solved = open_lab()
     lab = type(solved)(
-        nbformat.read(Path(__file__).parents[1] / "marking" / "released" / "lab-0.1.json", 4)
+        nbformat.read(Path(__file__).parents[2] / "marking" / "released" / "lab-0.1.json", 4)
     )
     for cell in lab.cells:
         if cell.id.startswith("todo-"):
@@ -54,7 +54,7 @@ def test_a_much_edited_lab_of_version_0_1_becomes_a_module(open_lab, tmp_path, c
     assert (used.returncode, used.stdout, used.stderr) == (0, b"", b"")
 
 
-def test_a_half_done_lab_says_what_became_of_each_piece(open_lab, tmp_path, capsys):
+def test_a_half_done_lab_says_what_became_of_each_piece(quick_trial, open_lab, tmp_path, capsys):
     lab, solved = open_lab("student"), open_lab()
     for name in ("resblock", "feature_stats", "frechet_distance", "bpd"):
         lab[f"todo-{name}"].source = solved[f"todo-{name}"].source
