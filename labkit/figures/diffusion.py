@@ -62,14 +62,14 @@ def errors(calls: Sequence[int], named: Mapping[str, Sequence[float]]) -> Figure
     ax.set_xticks(calls, list(map(str, calls)))
     ax.tick_params("x", which="minor", bottom=False, labelbottom=False)
     ax.set(xlabel="calls to the model", ylabel="median error")
-    ax.legend()
+    figure.legend(loc="outside lower center", ncols=3)
     return figure
 
 
 @styled
 def pictures(named: Mapping[str, Tensor]) -> Figure:
     """A titled row for each batch of colour images ``(n, 3, H, W)`` on [−1, 1]."""
-    figure = new_figure(1.1 * len(named), 5.2)
+    figure = new_figure(0.95 * len(named), 4.4)
     for ax, (name, batch) in zip(figure.subplots(len(named)), named.items(), strict=True):
         row = torch.cat(list(batch), dim=2).permute(1, 2, 0)
         ax.imshow((row.clamp(-1, 1) + 1) / 2, interpolation="nearest")
