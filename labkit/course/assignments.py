@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from labkit.course.cells import Cell
@@ -40,6 +41,11 @@ class Assignment:
         """Its one-line imports."""
         lines = [line.split("  #")[0] for line in _code(self.cells).splitlines()]
         return [line for line in lines if re.fullmatch(r"(from|import) [^(]*", line)]
+
+    @cached_property
+    def lines(self) -> set[str]:
+        """Its lines of code and text, by which a copy is known."""
+        return _lines(self.cells)
 
     def answered_in(self, cells: Sequence[Cell]) -> int:
         """Count the exercises whose function or class ``cells`` define, or try to."""
@@ -79,8 +85,9 @@ def copied_from(cells: Sequence[Cell], assignments: Sequence[Assignment]) -> Ass
 def _shared_lines(cells: Sequence[Cell], assignments: Sequence[Assignment]) -> dict[str, int]:
     """Count, for each assignment, the lines of ``cells`` that it has and no other has."""
     lines = _lines(cells)
-    homes = Counter(line for assignment in assignments for line in _lines(assignment.cells))
-    return {a.name: sum(homes[line] == 1 for line in lines & _lines(a.cells)) for a in assignments}
+    shared = {assignment.name: lines & assignment.lines for assignment in assignments}
+    homes = Counter(line for common in shared.values() for line in common)
+    return {name: sum(homes[line] == 1 for line in common) for name, common in shared.items()}
 
 
 def _lines(cells: Sequence[Cell]) -> set[str]:

@@ -137,7 +137,7 @@ class Paper:
         def likeness(place: Place, lines: list[str]) -> float:
             return len(set(lines) & set(texts[place[0]][place[1] :])) / len(set(lines))
 
-        starts = {}
+        starts: dict[Place, tuple[str, str]] = {}
         for cell, lines, owner in zip(self._released, given, self._owners, strict=True):
             label = lines[0] if firsts[lines[0]] == 1 else ""
             by_id = [(index, 0) for index, own in enumerate(cells) if set(own.ids) & set(cell.ids)]

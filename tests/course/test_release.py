@@ -61,7 +61,7 @@ def test_every_real_todo_names_itself_and_keeps_no_solution(checkout):
                 heading = titles[-1]
             for region in re.findall(r"(?s)BEGIN SOLUTION\n(.*?)\n *### END", before.source):
                 assert region not in text
-                checked = EXERCISES.get(before.metadata.nbgrader.grade_id)
+                checked = EXERCISES.get(before.id.removeprefix("todo-"))
                 label = checked.label if checked else heading
                 assert f'"{label} is' in after[before.id]
 
