@@ -27,7 +27,8 @@ ADVICE = {
     "gradients vanish": "Look after it for saturated activations, or depth without shortcuts.",
     "gradients explode": "Look after it for a large factor, or a division by a small number.",
     "limited output": "End with a linear layer, with no activation, norm or clamp after it.",
-    "examples leak": "Look here or just before for BatchNorm, or a step that mixes axis 0.",
+    "examples leak": "Look here or just before for a step that mixes axis 0. BatchNorm does so "
+    "in training only: it can learn, but then samples with other statistics. Use GroupNorm.",
     "cannot fit one batch": "If nothing above explains it, look for a bottleneck with no skip.",
 }
 
@@ -219,6 +220,8 @@ def _fit(net: nn.Module, batch: Batch, loss: Loss) -> Iterator[Finding]:
         with without_labels(net):
             value = loss(net, *(batch if step % HIDE_EVERY else unlabelled))
         if not trainable(value) & set(weights.values()):
+            if step > 1:  # only the label's layers can be trained, and this step hides it
+                continue
             evidence = "No weight affects it. Look for detach(), .data or no_grad, also in forward."
             yield Finding("no gradient", "the loss", evidence)
             return
@@ -259,7 +262,7 @@ def _gradients(net: nn.Module, batch: Batch) -> Iterator[Finding]:
     for kind, sign, limit in (("gradients vanish", -1, 1e6), ("gradients explode", 1, 1e3)):
         if (worst := max((gain**sign for _, gain in gains), default=1)) > limit:
             name, gain = next(pair for pair in gains if pair[1] ** sign > limit**0.5)
-            evidence = f"Here it is {gain:.1g} times the output's, and at worst {worst**sign:.1g}."
+            evidence = f"Here it is {gain:.3g} times the output's, and at worst {worst**sign:.3g}."
             yield Finding(kind, name, evidence)
 
 
@@ -283,9 +286,14 @@ def _dependence(net: nn.Module, batch: Batch, classes: Tensor) -> Iterator[Findi
         moves = [(layer, moved.quantile(0.7)) for layer, moved in changes(trials[name])]
         if moves[-1][1] < ROUNDING:
             reached = [layer for layer, moved in moves if moved > ROUNDING]
-            where = "It gets as far as this layer." if reached else "It reaches no layer."
+            where = "It gets as far as this layer." if reached else "No layer's output moves."
             evidence = f"Another {name} moves the output by {moves[-1][1]:.1g} of its size. {where}"
             yield Finding(f"ignores {name}", reached[-1] if reached else "forward", evidence)
+
+    low, high = (trace(net, x + k * trials["x"][0], t, y)[-1].output for k in (-1, 1))
+    if size(low + high - 2 * calls[-1].output) < ROUNDING * size(high - low):
+        evidence = "The output is a linear function of x. Put activations between the layers."
+        yield Finding("no nonlinearity", "forward", evidence)
 
     others = torch.arange(BATCH) != 1
     x, t, y = x.clone(), t.where(~others, t / 2), y if y is None else y.where(~others, other)

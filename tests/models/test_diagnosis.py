@@ -103,6 +103,7 @@ BROKEN = [
         "the loss",
         lambda: head(Apply(lambda h: h.mean((2, 3), True) + 0 * h)),
     ),
+    ("no nonlinearity", "forward", lambda: middle(conv())),
     ("wrong shape", "forward", lambda: Small(head=conv())),
 ]
 
@@ -176,6 +177,15 @@ def test_the_network_and_the_random_states_are_left_alone():
         assert diagnose(net, SMALL, LABELS)
     assert states() == before and all(map(torch.equal, weights, net.state_dict().values()))
     assert not net.training and all(w.grad is None for w in [*net.parameters(), outside.weight])
+
+
+def test_a_frozen_network_is_not_told_that_its_loss_is_detached():
+    def build():
+        net = head().requires_grad_(False)
+        net.label.requires_grad_()
+        return net
+
+    assert ("no gradient", "the loss") not in found(build)
 
 
 def test_what_cannot_be_examined_is_refused():
