@@ -26,6 +26,8 @@ def _name_folds(app: Sphinx, doctree: nodes.document, docname: str) -> None:
     for fold in list(doctree.findall(HideCodeCellNode)):
         if f"tag_{SOLUTION_TAG}" in fold.parent["classes"]:
             start = _START.format("solution", fold["prompt_show"])
+        elif "tag_hide-output" in fold.parent["classes"]:
+            start = _START.format("code", fold["prompt_show"])
         else:
             start = _START.format("code", "Code for what follows")
         opening, closing = (nodes.raw("", str(tag), format="html") for tag in (start, "</details>"))

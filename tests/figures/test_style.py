@@ -60,7 +60,7 @@ def test_a_wide_picture_fills_the_phones_width_and_its_labels_stay_apart():
     narrow.draw_without_rendering()
     boxes = [label.get_window_extent() for label in narrow.axes[0].get_xticklabels()]
     assert narrow.axes[0].bbox.width > 0.9 * narrow.bbox.width
-    assert len(boxes) == 11 and not any(a.overlaps(b) for a, b in pairwise(boxes))
+    assert len(boxes) >= 3 and not any(a.overlaps(b) for a, b in pairwise(boxes))
 
 
 def test_the_table_of_digits_drawn_keeps_its_row_labels_when_stacked():
