@@ -81,7 +81,7 @@ def _photographs(figure: Figure) -> list[list[float]]:
     images = [image for ax in figure.axes for image in ax.images]
     kept = [image for image in images if len(image.get_shape()) == 3 or image.cmap.name == "gray"]
     to_fractions = figure.transFigure.inverted()
-    return [image.get_window_extent().transformed(to_fractions).extents.tolist() for image in kept]
+    return [list(image.get_window_extent().transformed(to_fractions).extents) for image in kept]
 
 
 @styled

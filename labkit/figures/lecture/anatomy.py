@@ -44,7 +44,8 @@ def _canvas(height: float) -> tuple[Figure, Axes]:
 
 def _text(ax: Axes, at: Point, text: str, ring: str = "", **style: Any) -> None:
     circle = {"boxstyle": "circle,pad=0.18", "fc": "white", "ec": ring} if ring else None
-    ax.text(*at, text, **{"ha": "center", "va": "center", "size": 9.5, "bbox": circle} | style)
+    style = {"ha": "center", "va": "center", "size": 9.5} | style
+    ax.text(*at, text, bbox=circle, **style)
 
 
 def _box(ax: Axes, at: Point, title: str, detail: str, colour: str) -> None:
@@ -105,8 +106,8 @@ def diagram(net: UNetSkeleton, size: int = 28) -> Figure:
     _box(ax, (2.0, y), "MLP", width, ORANGE)
     _text(ax, (3.17, y), "$c$", ring=ORANGE)
     _text(ax, (3.85, y), "to every\nResBlock", size=9)
-    for start, end in pairwise([-0.22, 0.9, 2.0, 3.5]):
-        _arrow(ax, (start, y), (end, y), "+ label" if net.num_classes and end > 3 else "")
+    for x, to_x in pairwise([-0.22, 0.9, 2.0, 3.5]):
+        _arrow(ax, (x, y), (to_x, y), "+ label" if net.num_classes and to_x > 3 else "")
     return figure
 
 
