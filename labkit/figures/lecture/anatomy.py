@@ -44,8 +44,7 @@ def _canvas(height: float) -> tuple[Figure, Axes]:
 
 def _text(ax: Axes, at: Point, text: str, ring: str = "", **style: Any) -> None:
     circle = {"boxstyle": "circle,pad=0.18", "fc": "white", "ec": ring} if ring else None
-    style = {"ha": "center", "va": "center", "size": 9.5} | style
-    ax.text(*at, text, bbox=circle, **style)
+    ax.text(*at, text, bbox=circle, ha="center", va="center", size=9.5).set(**style)
 
 
 def _box(ax: Axes, at: Point, title: str, detail: str, colour: str) -> None:
