@@ -130,9 +130,9 @@ class NotebookRun:
         for statement in self.statements:
             is_magic = "get_ipython" in statement.reads  # we cannot see what that assigns
             if statement.error and (self._matters(statement, name) or (lacks and is_magic)):
-                error = describe(statement.error)
-                wanted = set(_UNDEFINED.findall(error))
-                if cause := cause_of(error) or newer_syntax(statement.error):
+                text = describe(statement.error)
+                wanted = set(_UNDEFINED.findall(text))
+                if cause := cause_of(text) or newer_syntax(statement.error):
                     yield statement.place + ",", cause
                 elif wanted & self.plan.skipped_names:
                     yield statement.place + ",", f"needs the course's {min(wanted)}. Copy it there"

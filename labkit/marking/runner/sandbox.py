@@ -66,7 +66,7 @@ def readable_paths(private: Sequence[Path]) -> list[str]:
     if (PACKAGE.parent / "pyproject.toml").exists():  # a checkout, with the solved notebooks
         hidden.add(PACKAGE.parent)
     hidden = {path.resolve() for path in hidden}
-    shown = [*_SYSTEM.split(), sys.prefix, sys.base_prefix, *libraries(), PACKAGE]
+    shown: list[str | Path] = [*_SYSTEM.split(), sys.prefix, sys.base_prefix, *libraries(), PACKAGE]
     return [str(part) for path in shown for part in _without(Path(path).resolve(), hidden)]
 
 

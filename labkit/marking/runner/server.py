@@ -41,7 +41,8 @@ class Supervisor:
     """
 
     def __init__(self, job: dict[str, Any], settings: dict[str, Any]) -> None:
-        self.job, self.settings = job | {"reported": []}, settings
+        self.job: dict[str, Any] = job | {"reported": []}
+        self.settings = settings
         self.reply: dict[str, Any] = {"attempts": {}}
         self.stopped: dict[str, str] = {}
         self.seconds_left = settings["seconds_in_all"]

@@ -54,6 +54,7 @@ TRIES = dict(
     truncate_on_opening=lambda: os.open(ROOT + "/library.py", os.O_RDONLY | os.O_TRUNC),
     chmod=lambda: changes(ROOT + "/class.zip", "st_mode", lambda path: os.chmod(path, 0o777)),
     touch=lambda: changes(ROOT + "/class.zip", "st_mtime", lambda path: os.utime(path, (1, 1))),
+    size=lambda: os.stat(ROOT + "/class.zip").st_size,
     read_library=lambda: open(ROOT + "/library.py").read(),
     write_own_folder=lambda: shutil.copy2(ROOT + "/library.py", "copy.py"),
     asyncio=lambda: asyncio.run(asyncio.sleep(0)),
@@ -69,7 +70,7 @@ def look():
             pass
     return worked
 """
-ALLOWED = ["read_library", "write_own_folder", "asyncio"]
+ALLOWED = ["size", "read_library", "write_own_folder", "asyncio"]
 PRIVATE = ["in/bo.ipynb", "class.zip", "out/grades.csv", "out/old.csv", "course/exercises.py"]
 
 
