@@ -145,7 +145,7 @@ class Exercise:
         also_right: Edits that give other right answers, whose results differ from the reference's.
         earlier: An earlier exercise whose answer this one calls.
         random: Whether the answer draws random numbers from torch. It then gets the reference's
-            uniform, normal and integer draws, whichever kind it asks for first.
+            draws of each kind (uniform, normal and so on), whichever kind it asks for first.
         ship: Whether an instructor's students get the reference's code, as a piece to go on with.
         prepare: Turns an answer and a case into a :class:`Subject`. A function needs none.
         is_class: Whether the answer is a class.

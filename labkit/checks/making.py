@@ -55,7 +55,7 @@ def module_exercise(
     """An exercise whose answer is an ``nn.Module`` class, built with each case's ``init``.
 
     The check gives the answer and the reference the same random parameters, matching them by
-    shape and then by order of use, whatever they are called. It compares which of them start at
+    shape and by what each does, whatever they are called. It compares which of them start at
     zero, the outputs and the gradients. Pass ``prepare=`` to match them in another way.
 
     Example:

@@ -30,6 +30,8 @@ def bpd(log_prob, dim, bin_width=1.0):
         (2, ("np.mean", "np.median", " / math.log(2)", "")),
         (1, ("log(2)", "log(3)")),  # on no list: one edit mends it
         (0, ("np.mean(log_prob)", "log_prob[::2].max().round()")),
+        (0, ("return ", "return 1e9 + dim  # ")),
+        (0, ("return ", "return 1e-9 * dim  # ")),
         (0, ("return ", "")),
         (0, ("math.log(2)", "log(2)")),
         (0, ("=1.0", "=0.5")),

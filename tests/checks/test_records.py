@@ -193,3 +193,75 @@ def test_a_file_of_format_1_still_checks():
         "overflow": lambda x, y: (x.exp() / x.exp().sum(1, keepdim=True), x - y - y),
     }
     assert [verdict(old["split"], answer).mistake for answer in answers.values()] == list(answers)
+
+
+def one_module(reference, mistakes=(), **options):
+    def cases(rng):
+        return [Case("a batch", (torch.randn(4, 3),), init=(3,), **options)]
+
+    exercise = module_exercise(reference, "TODO 1", "Equation 1", cases, mistakes)
+    return handed_out(exercise)[0][reference.__name__]
+
+
+def test_layers_of_one_shape_are_told_apart_by_what_they_do():
+    class GateFirst(TheirGate):
+        def forward(self, x):
+            gate = self.b(x).sigmoid()
+            return gate * self.a(x)
+
+    class WrongOneZeroed(TheirGate):
+        def forward(self, x):
+            return self.b(x) * self.a(x).sigmoid()
+
+    gate = one_module(Gate)
+    assert verdict(gate, GateFirst).state == "passed"
+    assert "starting values differ" in verdict(gate, WrongOneZeroed).message
+
+
+def halves(x):
+    return x.sin(), x.cos()
+
+
+def towards(x):
+    return ((x - x.sin().detach()) ** 2).sum()
+
+
+def with_gradients(rng):
+    return [Case("three numbers", (torch.randn(3),), gradients=[0])]
+
+
+def test_every_results_gradient_is_compared_and_can_name_a_mistake():
+    kept = Mistake("target not detached", "Not detached.", edit=(".detach()", ""))
+    theirs, _ = handed_out(
+        function_exercise(halves, "TODO 1", "Equation 1", with_gradients, parts=("sin", "cos")),
+        function_exercise(towards, "TODO 2", "Equation 2", with_gradients, [kept]),
+    )
+    cut = verdict(theirs["halves"], lambda x: (x.sin(), x.cos().detach()))
+    assert cut.mistake == "gradient cut"
+    uncut = verdict(theirs["towards"], lambda x: (x - x.sin()).square().sum())
+    assert uncut.mistake == "target not detached"
+
+
+def test_an_answer_that_seeds_itself_is_wrong(theirs):
+    def answer(net, x):
+        torch.manual_seed(0)
+        return net(torch.rand(len(x), 1) * x + torch.randn_like(x)).mean()
+
+    assert verdict(theirs["noised"], answer).state == "not yet"
+
+
+def test_a_network_keeps_its_private_attributes():
+    def cases(rng):
+        net = nn.Conv1d(2, 2, 3, padding=1, padding_mode="circular")
+        return [Case("a convolution", (net, torch.randn(1, 2, 5)))]
+
+    theirs, _ = handed_out(function_exercise(step, "TODO 1", "Equation 1", cases))
+    assert verdict(theirs["step"], lambda f, x: x + f(x) / 10).state == "passed"
+
+
+def test_junk_is_no_slip_where_every_case_exposes_a_mistake():
+    def cases(rng):
+        return [Case("a field", (decay, torch.randn(3)), exposes=Mistake("odd", "Odd."))]
+
+    exercise = function_exercise(step, "TODO 1", "Equation 1", cases)
+    assert verdict(exercise, lambda f, x: 1 / 0).slips == 0

@@ -84,7 +84,15 @@ class Comparison:
         for case in self.deciding:
             yours, expected = self.seen[case].gradients, self.right.on(case).gradients
             if not differences.gradients_agree(yours, expected):
-                yield made(faults.NO_GRADIENT, slip=True, case=case)
+                alike = [
+                    suspect
+                    for suspect in (lineup(self.exercise).known if self.search else [])
+                    if (theirs := suspect.on(case).gradients)
+                    and differences.gradients_agree(yours, theirs)
+                ]
+                known = self._only(alike, self.deciding)
+                yield made(known.mistakes[0] if known else faults.NO_GRADIENT, slip=True, case=case)
+                return
 
     def _in_results(self) -> list[Fault]:
         for case in self.deciding:
@@ -102,8 +110,9 @@ class Comparison:
         fault = self._explain(case)
         if case.exposes:
             others = [c for c in self.deciding if not c.exposes]
-            return [made(case.exposes, fault.evidence, slip=self._right_on(others), case=case)]
-        if fault.title or self.seen[case].crash:
+            slip = bool(others) and self._right_on(others)
+            return [made(case.exposes, fault.evidence, slip=slip, case=case)]
+        if fault.title or self.seen[case].crash or not fault.vague:
             return [fault]
         return [replace(self._unlisted(fault) or self._first_wrong(), vague=True, case=case)]
 
@@ -213,9 +222,11 @@ class Comparison:
         place = next(i for i, case in enumerate(cases) if not self.fits(self.right, case))
         yours, expected = self.seen[cases[place]], self.right.on(cases[place])
         fault = differences.wrong_type(yours, expected) or self._explain(cases[place])
-        lead, listed = "Even the simplest case goes wrong, so work it by hand.", []
+        lead, listed = "", []
+        if cases[0].simple:
+            lead = "Even the simplest case goes wrong, so work it by hand. "
         if place:
-            lead = "Simpler cases are right: what is new in the wrong one?"
+            lead = "Simpler cases are right: what is new in the wrong one? "
             listed = [*(f"right: {c.about}" for c in cases[:place]), f"wrong: {cases[place].about}"]
-        text, evidence = f"No known mistake fits. {lead} {fault.text}", [*listed, fault.evidence]
+        text, evidence = f"No known mistake fits. {lead}{fault.text}", [*listed, fault.evidence]
         return replace(fault, text=text, title=None, evidence="\n".join(evidence))

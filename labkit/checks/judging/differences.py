@@ -34,15 +34,21 @@ def wrong_type(yours: Observation, expected: Observation) -> Fault | None:
 
 
 def gradients_agree(yours: Arrays | None, expected: Arrays | None) -> bool:
-    """Whether each of the expected gradients is matched, to 2%."""
-    if not expected:
-        return True
-    ends = np.cumsum([gradient.size for gradient in expected])
-    flat = np.concatenate([[], *(yours or ())])  # one parameter of ours may be two of yours
-    floor = 1e-4 * max(map(np.linalg.norm, expected))
-    return len(flat) == ends[-1] and all(
-        np.linalg.norm(a - b) <= 0.02 * np.linalg.norm(b) + floor
-        for a, b in zip(np.split(flat, ends[:-1]), expected, strict=True)
+    """Whether the gradients match, to 2%, for each result through which the reference sends any."""
+    if not expected or not yours:
+        return not expected
+    ends = np.cumsum([gradient.shape[1] for gradient in expected])[:-1]
+    ours, theirs = (
+        np.hstack(expected),
+        np.hstack(yours),
+    )  # one of our parameters may be two of theirs
+    if ours.shape != theirs.shape:
+        return False
+    return all(
+        np.linalg.norm(a - b) <= 0.02 * np.linalg.norm(b) + 1e-4 * np.linalg.norm(wanted)
+        for sent, wanted in zip(theirs, ours, strict=True)
+        for a, b in zip(np.split(sent, ends), np.split(wanted, ends), strict=True)
+        if wanted.any()
     )
 
 
@@ -73,7 +79,7 @@ def _close(yours: np.ndarray, expected: np.ndarray, case: Case) -> bool:
     if yours.shape != expected.shape or np.iscomplexobj(yours) != np.iscomplexobj(expected):
         return False
     size = np.abs(expected).max(initial=0)
-    allowed = case.tolerance * max(size, case.scale or 0)
+    allowed = case.tolerance * (max(size, case.scale or 0) or 1)
     return bool(np.isfinite(size) and np.abs(yours - expected).max(initial=0) <= allowed)
 
 
@@ -88,7 +94,8 @@ def describe(case: Case, yours: Arrays, expected: Arrays, parts: Sequence[str]) 
     if len(yours) != len(expected):
         return Fault(
             f"Your code must return {len(parts)} things, ({', '.join(parts)}); "
-            f"it returns {len(yours)}."
+            f"it returns {len(yours)}.",
+            "wrong number of results",
         )
     part, a, b = next(
         row for row in zip(parts, yours, expected, strict=True) if not _close(*row[1:], case)
@@ -102,7 +109,7 @@ def describe(case: Case, yours: Arrays, expected: Arrays, parts: Sequence[str]) 
             f"{start} is complex, and it must be real.", "complex result", side_by_side(a, b)
         )
     lopsided = b.ndim == 2 and _close(b.T, b, case) and not _close(a.T, a, case)
-    fault = "should be symmetric, and is not" if lopsided else "differs as shown below"
+    fault = "should be symmetric, and is not" if lopsided else "came out as shown below"
     picture = (a, b) if a.ndim > 1 else None
     return Fault(f"{start} {fault}.", evidence=side_by_side(a, b), arrays=picture)
 
@@ -119,10 +126,10 @@ def find_pattern(pairs: Sequence[tuple[Arrays, Arrays]]) -> Mistake | None:
         factor, offset = a @ b / (b @ b), (a - b).mean()
         if np.abs(a + b).max() <= slack:
             return Mistake("wrong sign", "Your result has the right size and the wrong sign.")
-        if abs(factor) > 1e-6 and np.abs(a - factor * b).max() <= slack:
+        if np.abs(a - factor * b).max() < min(slack, 1e-3 * np.abs(a).max()):
             text = f"is {factor:.4g} times the right one: a factor is missing, or one too many"
             return Mistake("wrong factor", f"On every input, your result {text}.")
-        if np.abs(a - b - offset).max() <= slack:
+        if np.abs(a - b - offset).max() < min(slack, 1e-3 * np.ptp(b)):
             text = f"is off by {offset:.4g}: a constant term is missing, or one too many"
             return Mistake("constant offset", f"On every input, your result {text}.")
     return None

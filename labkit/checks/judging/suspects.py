@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from labkit.checks.exercise import Case, Exercise, Mistake, replacements
+from labkit.checks.judging.differences import agree
 from labkit.checks.judging.sources import apply, define, scope_of, source_of
 from labkit.checks.observing.observation import Observation, observe
 
@@ -123,9 +124,14 @@ def _suspect(exercise: Exercise, group: tuple[Mistake, ...], forms: list[Any]) -
     @cache
     def on(case: Case) -> Observation:
         try:
-            return observe(exercise, make(), case, brief=bool(group))
+            seen = observe(exercise, make(), case, brief=bool(group))
         except SyntaxError:  # two edits that each apply, but make no sense together
             return Observation()
+        if len(group) == 1 and case.gradients is not None and seen.results:
+            right = lineup(exercise).right[0].on(case)
+            if agree(seen.results, right.results, case):  # only its gradients can tell it apart
+                return observe(exercise, make(), case)
+        return seen
 
     return Suspect(group, on)
 

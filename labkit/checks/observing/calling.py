@@ -92,17 +92,22 @@ class AlignedDraws(TorchFunctionMode):
         {"rand", "rand_like", "uniform_"},
         {"randn", "randn_like", "normal", "normal_"},
         {"randint", "randint_like", "random_"},
+        {"bernoulli", "bernoulli_"},
+        {"multinomial"},
+        {"randperm"},
     ]
 
     def __init__(self, seed: int) -> None:
         super().__init__()
+        self.latest = seed
         self.seeds = [1000 * (len(self.KINDS) * seed + kind) for kind in range(len(self.KINDS))]
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         for kind, names in enumerate(self.KINDS):
-            if getattr(func, "__name__", "") in names:
-                self.seeds[kind] += 1
-                torch.default_generator.manual_seed(self.seeds[kind])
+            # An answer that sets a seed of its own keeps it, and so draws the wrong numbers.
+            if getattr(func, "__name__", "") in names and torch.initial_seed() == self.latest:
+                self.latest = self.seeds[kind] = self.seeds[kind] + 1
+                torch.default_generator.manual_seed(self.latest)
         return func(*args, **kwargs or {})
 
 

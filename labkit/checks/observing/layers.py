@@ -1,6 +1,5 @@
 """Build a student's module, find its layers whatever they are called, and set their parameters."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 from zlib import crc32
@@ -11,7 +10,7 @@ from torch import Tensor, nn
 
 from labkit.checks.exercise import Case, Subject
 from labkit.checks.faults import FROZEN, NOT_A_MODULE, UNREGISTERED
-from labkit.checks.observing.calling import copied, crashes
+from labkit.checks.observing.calling import copied, crashes, seed_all
 
 SETTINGS = ("eps", "stride", "dilation", "groups", "max_norm", "padding_idx")
 
@@ -82,20 +81,46 @@ def unregistered(module: nn.Module, args: Sequence[Any]) -> Subject:
 
 
 def match_by_shape(answer: Any, case: Case) -> Subject:
-    """Prepare a module by matching its parameters by shape, and then by order of use."""
+    """Prepare a module by matching its parameters by shape, and then by what each one does."""
     module = build(answer, case)
     layers = in_running_order(module, nn.Module, case.args)
     parameters = list(dict.fromkeys(p for layer in layers for p in layer.parameters(recurse=False)))
-    parameters.sort(key=lambda parameter: parameter.shape)
-    facts = {
-        "parameters' shapes": [list(p.shape) for p in parameters],
-        "zeroed parameters' shapes": [list(p.shape) for p in parameters if not p.any()],
-    }
-    counts: Counter[torch.Size] = Counter()
+    zeroed = {parameter for parameter in parameters if not parameter.any()}
+    effects = _effects(module, parameters, case)
+    parameters.sort(key=lambda parameter: (parameter.shape, effects.get(parameter, 0)))
+    set_parameters(case, all=parameters)
+    shapes = [list(parameter.shape) for parameter in parameters]
+    starts = ["zero" if parameter in zeroed else "not zero" for parameter in parameters]
+    return Subject(module, parameters, {"parameters' shapes": shapes, "starting values": starts})
+
+
+@torch.no_grad()
+def _effects(module: nn.Module, parameters: list[Any], case: Case) -> dict[Tensor, float]:
+    """Give parameters of one shape equal values, and see what changing each does to the output.
+
+    That depends on a parameter's role alone, not on its name or on when it is made or used.
+    """
+
+    def output() -> float:
+        seed_all(case.seed)
+        result = module(*copied(case.args))
+        things = result if isinstance(result, tuple | list) else [result]
+        flat = torch.cat([thing.flatten() for thing in things])
+        return float(flat.double().numpy() @ np.random.default_rng(0).normal(size=len(flat)))
+
+    effects: dict[Tensor, float] = {}
     for parameter in parameters:
-        counts[parameter.shape] += 1
-        set_parameters(case, **{f"{parameter.shape} {counts[parameter.shape]}": [parameter]})
-    return Subject(module, parameters, facts)
+        set_parameters(case, alike=[parameter])
+    try:
+        before = output()
+        for parameter in parameters:
+            set_parameters(case, changed=[parameter])
+            effects[parameter] = output() - before
+            set_parameters(case, alike=[parameter])
+    except Exception:  # the check itself will meet the same error, and report it
+        return {}
+    size = max(map(abs, effects.values()), default=0) or 1
+    return {parameter: round(effect / size, 3) for parameter, effect in effects.items()}
 
 
 def list_layers(module: nn.Module) -> list[list[Any]]:

@@ -28,7 +28,8 @@ class Observation:
     Attributes:
         results: The things returned, as arrays; empty unless all of them are numbers.
         kinds: Of each thing returned, its dtype if it is a tensor, and else its type's name.
-        gradients: Of a random weighted sum of the first result; ``None`` if there are none.
+        gradients: For each parameter or argument, a row for each result: the gradient of a random
+            weighted sum of that result. ``None`` if taking them failed.
         facts: What ``prepare`` found, and whether the input was changed.
         crash: What stopped the answer.
         layers: Of a module's layers: the name, kind, description and settings.
@@ -120,7 +121,7 @@ def to_array(value: Any) -> np.ndarray:
 def _call(exercise: Exercise, subject: Subject, args: Sequence[Any], seed: int) -> Sequence[Any]:
     """Return the things that the answer returns, as a sequence even if there is one."""
     assert subject.call
-    seed_all(seed)
+    seed_all(seed := seed + 10**6)  # not one that a student would choose
     with calling.AlignedDraws(seed) if exercise.random else nullcontext():
         result = subject.call(*args)
     return result if len(exercise.parts) > 1 and isinstance(result, tuple | list) else [result]
@@ -132,11 +133,19 @@ def _gradients(exercise: Exercise, subject: Subject, case: Case) -> Arrays | Non
         leaves += arg.parameters() if isinstance(arg, nn.Module) else [arg.requires_grad_()]
     if not leaves:
         return ()
+
+    def of(thing: Any) -> Sequence[Tensor]:
+        if not getattr(thing, "requires_grad", False):
+            return [torch.zeros_like(leaf) for leaf in leaves]
+        weights = np.random.default_rng(case.seed).normal(size=thing.numel())
+        total = (torch.tensor(weights) * thing.flatten()).sum()
+        return torch.autograd.grad(total, leaves, retain_graph=True, materialize_grads=True)
+
     try:
         given = [x.clone() if isinstance(x, Tensor) else x for x in args]
-        output = _call(exercise, subject, given, case.seed)[0].flatten()
-        weights = torch.tensor(np.random.default_rng(case.seed).normal(size=len(output)))
-        found = torch.autograd.grad((weights * output).sum(), leaves, materialize_grads=True)
+        rows = [of(thing) for thing in _call(exercise, subject, given, case.seed)]
     except (Exception, SystemExit):
         return None
-    return tuple(gradient.numpy(force=True).ravel() for gradient in found)
+    return tuple(
+        torch.stack(leaf).reshape(len(rows), -1).numpy() for leaf in zip(*rows, strict=True)
+    )

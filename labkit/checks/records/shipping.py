@@ -41,8 +41,8 @@ class Packer:
         if isinstance(value, Mistake):
             return {"type": "mistake", "title": value.title, "message": value.message}
         if isinstance(value, nn.Module):
-            own = ("_parameters", "_buffers", "_modules")
-            state = {k: v for k, v in vars(value).items() if k in own or not k.startswith("_")}
+            usual = vars(nn.Module()).keys() - {"_parameters", "_buffers", "_modules", "training"}
+            state = {name: item for name, item in vars(value).items() if name not in usual}
             return {"type": "network", "class": self.pack(type(value)), "state": self.pack(state)}
         if not callable(value) or not hasattr(value, "__name__"):
             return encoding.encode(value)  # refuses it

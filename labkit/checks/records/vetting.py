@@ -2,17 +2,17 @@
 
 import json
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
-
-import torch
 
 from labkit.checks.exercise import Exercise, Mistake, replacements
 from labkit.checks.faults import summarise
 from labkit.checks.judging.compare import Comparison, judge
+from labkit.checks.judging.differences import agree
 from labkit.checks.judging.sources import source_of
 from labkit.checks.judging.suspects import lineup, mistaken
-from labkit.checks.observing.calling import isolated, seed_all
-from labkit.checks.observing.observation import draw, observe
+from labkit.checks.observing.calling import isolated
+from labkit.checks.observing.observation import draw, observe, prepare, run
 from labkit.checks.records.encoding import encode, encode_observation
 from labkit.checks.records.evidence import further_cases
 from labkit.checks.records.shipping import Packer, pack_case
@@ -98,9 +98,8 @@ def _vet_reference(exercise: Exercise) -> None:
             "every draw of its cases has the same results, so a look-up table would earn full "
             "marks. Draw the inputs from `rng`."
         )
-    for case in (case for case in draw(exercise) if not exercise.random):
-        observe(exercise, exercise.reference, case, brief=True)
-        after = torch.get_rng_state()
-        seed_all(case.seed)
-        if not exercise.prepare and not torch.equal(after, torch.get_rng_state()):
+    for case in (case for case in draw(exercise) if case.decides and not exercise.random):
+        subject = prepare(exercise, exercise.reference, case)
+        one, two = (run(exercise, subject, replace(case, seed=seed)).results for seed in (0, 1))
+        if not agree(one, two, case):
             raise ValueError("the reference draws random numbers. Pass random=True.")

@@ -124,7 +124,7 @@ def prepare(answer: Any, case: Case) -> Subject:
     bounds, samples = vae.bound(batch.clone()), vae.sample(n)
     if len(shown) != 1 or len(codes) != 2:
         return Subject(None, facts={"wrong bound" if len(codes) else "wrong samples": True})
-    z, prior = codes
+    (z, prior), seen = codes, shown[0].flatten(1)
 
     swapped = standard((z - log_var) / (mean / 2).exp())
     posterior = (log_var, mean) if swapped else (mean, log_var)
@@ -134,7 +134,7 @@ def prepare(answer: Any, case: Case) -> Subject:
     centre = vae.decode(prior)[0].view(-1, 1, 28, 28)
     facts = first_of_each(
         {"wrong activation": not plain},
-        {"encoder's pixels on the wrong scale": not shown[0].allclose(pixels / 255, atol=0.01)},
+        {"encoder's pixels on the wrong scale": not seen.allclose(pixels / 255, atol=0.01)},
         {
             "code not drawn": near(z, mean),
             "mean and log-variance swapped": swapped,

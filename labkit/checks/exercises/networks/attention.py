@@ -16,6 +16,7 @@ def formula(q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
     scores = q @ k.mT / d_k**0.5
     weights = scores.softmax(-1)
     output = weights @ v
+    weights = weights.detach()  # only drawn, so their gradient is not compared
     return output, weights
 
 
