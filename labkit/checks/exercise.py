@@ -21,7 +21,8 @@ class Mistake:
     Args:
         title: A few words, for an instructor's summary.
         message: What the answer does, and why that is wrong. Never the solution.
-        error: A regular expression, for a mistake known by the exception that it causes.
+        error: A regular expression, for a mistake known by the exception that it causes. If it is
+            ``"result changes between calls"``, the mistake is reported in place of that one.
         edit: What a student would change in the right answer's source: ``(old, new)``, where
             ``old`` occurs exactly once, or ``{old: new, ...}`` for several changes together. A list
             of edits, or of ``new`` texts, means any one of them.

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from labkit.checks import EXERCISES, Exercise
-from labkit.checks.records.checks_file import record, to_json
+from labkit.checks.records.checks_file import to_json
 from labkit.checks.records.shipping import secrets_of
-from labkit.checks.records.vetting import vet
+from labkit.checks.records.vetting import vet, vetted_record
 from labkit.course.cells import Cell
 from labkit.course.locations import MODULE
 from labkit.course.markers import CODE_PLACEHOLDER
@@ -64,5 +64,5 @@ def checks_file(cells: Sequence[Cell], own: Mapping[str, Exercise]) -> str:
         if stubs and name not in names:
             raise ValueError(f'add a line that starts with check("{name}", {symbol}).')
     hidden = secrets_of(own.values())
-    records = [record(own[name], hidden) for name in names if name in own]
+    records = [vetted_record(own[name], hidden) for name in names if name in own]
     return to_json(records) if records else ""

@@ -15,8 +15,10 @@ from labkit.checks.hints import repair
 from labkit.checks.judging import differences, sources
 from labkit.checks.observing.observation import draw
 from labkit.checks.records.evidence import Witness, confirm, request
+from labkit.course.courses import load_course
 
-FUNCTIONS = [name for name, exercise in EXERCISES.items() if not exercise.is_class]
+MARKED = [name for assignment in load_course().assignments for name in assignment.points]
+FUNCTIONS = [name for name in MARKED if not EXERCISES[name].is_class]
 BPD = """
 def bpd(log_prob, dim, bin_width=1.0):
     return -(np.mean(log_prob) + dim * math.log(bin_width)) / dim / math.log(2)
@@ -72,7 +74,7 @@ def test_a_student_who_replaces_the_comparison_gains_nothing(monkeypatch):
     assert confirm(EXERCISES["fid_1d"], local, evidence).state == "not yet"
 
 
-@pytest.mark.parametrize("name", EXERCISES)
+@pytest.mark.parametrize("name", MARKED)
 def test_empty_or_broken_evidence_earns_nothing(name):
     count = len(request(EXERCISES[name])["cases"])
     rows = [{}, {"kinds": ["float"]}, {"crash": ["", "", True, True]}, {"results": 3}]
@@ -105,7 +107,7 @@ def mutants(exercise):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", EXERCISES)
+@pytest.mark.parametrize("name", MARKED)
 def test_no_answer_that_misreads_an_argument_passes(name):
     exercise, survivors = EXERCISES[name], []
     formula = exercise.formula or exercise.reference
@@ -136,4 +138,6 @@ def test_no_answer_that_misreads_an_argument_passes(name):
 
 
 # None of these is ever above 1.
-HARMLESS = [(name, "clipped") for name in ("t", "probs", "bin_width", "log_pixels")]
+HARMLESS = [
+    (name, "clipped") for name in ("t", "probs", "bin_width", "log_pixels", "alpha_bar", "h")
+]

@@ -13,7 +13,7 @@ from labkit.checks import EXERCISES, Case, Mistake, function_exercise, module_ex
 from labkit.checks.records.checks_file import from_records, read_exercises, record
 from labkit.checks.records.evidence import Witness, confirm, request
 from labkit.checks.records.shipping import secrets_of
-from labkit.checks.records.vetting import vet
+from labkit.checks.records.vetting import vet, vetted_record
 
 RATE = 3
 
@@ -101,7 +101,7 @@ def handed_out(*exercises):
     secrets = secrets_of(exercises)
     for exercise in exercises:
         vet(exercise, secrets)
-    text = json.dumps([record(exercise, secrets) for exercise in exercises])
+    text = json.dumps([vetted_record(exercise, secrets) for exercise in exercises])
     return from_records(json.loads(text)), text
 
 
@@ -265,3 +265,21 @@ def test_junk_is_no_slip_where_every_case_exposes_a_mistake():
 
     exercise = function_exercise(step, "TODO 1", "Equation 1", cases)
     assert verdict(exercise, lambda f, x: 1 / 0).slips == 0
+
+
+class Regated(Gate):
+    def extra_repr(self):
+        return "the same forward"
+
+
+def stepped(x):
+    return step(decay, x)
+
+
+@pytest.mark.parametrize(
+    ("reference", "given", "leaked"), [(Regated, Gate(3), "Gate"), (two_steps, stepped, "step")]
+)
+def test_a_part_of_a_secret_answer_is_not_shipped_in_a_case(reference, given, leaked):
+    exercise = function_exercise(reference, "TODO 1", "", lambda rng: [Case("one", (given,))])
+    with pytest.raises(ValueError, match=f"the code of {leaked}, which is secret"):
+        handed_out(exercise)

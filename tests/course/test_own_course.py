@@ -180,11 +180,10 @@ def test_the_guides_example_is_marked_with_its_data_file(course, checkout, monke
     (question,) = re.findall(r"(?s)```markdown\n(.*?)```", guide)
     with open(course / "exercises.py", "a") as module:
         module.write(exercise.replace('name="gate"', 'name="gate", ship=True'))
-    body = re.search(r"(?s)class Gate.*?\n    (.*?sigmoid\(\))", exercise)[1]
     np.save(course / "solved/one.npy", 1.0)
     notebook = nbformat.read(course / "solved/lab1.ipynb", 4)
     given = "from torch import nn\nONE = float(np.load('one.npy'))"
-    code = [given, todo.replace("...", f"{body} * ONE"), call]
+    code = [given, todo.replace("sigmoid()", "sigmoid() * ONE"), call]
     notebook.cells += map(nbformat.v4.new_code_cell, code)
     notebook.cells.append(nbformat.v4.new_markdown_cell(question))
     nbformat.write(notebook, course / "solved/lab1.ipynb")

@@ -126,11 +126,8 @@ class Comparison:
         def values(seen: list[tuple[np.ndarray, ...]]) -> set[bytes]:
             return {b"".join(np.unique(part).tobytes() for part in parts) for parts in seen}
 
-        if (
-            len(values([*results.values()]))
-            == 1
-            < len(values([self.right.on(case).results for case in results]))
-        ):
+        expected = [self.right.on(case).results for case in results]
+        if len(values([*results.values()])) == 1 and len(values(expected)) > 1:
             return faults.CONSTANT
         for place in range(min((len(case.args) for case in results), default=0)):
             numbers = Tensor | np.ndarray | float | int

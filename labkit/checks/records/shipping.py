@@ -1,11 +1,14 @@
 """Send an instructor's functions and networks to students, as source, but never a secret one."""
 
 import ast
+import inspect
 import pkgutil
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
+from symtable import symtable
 from types import ModuleType
 from typing import Any
 
@@ -18,10 +21,33 @@ from labkit.checks.records import encoding
 _LIBRARIES = {"labkit", "torch", "numpy", "scipy", *sys.stdlib_module_names} - {"__main__"}
 
 
-def secrets_of(exercises: Iterable[Exercise]) -> list[Any]:
-    """Return the code that students must not get: the right answers that are not shipped."""
-    kept = [exercise for exercise in exercises if not exercise.ship]
-    return [piece for one in kept for piece in (one.reference, one.formula) if piece]
+def secrets_of(exercises: Collection[Exercise]) -> list[Any]:
+    """Return the code that students must not get: right answers, and what those call or extend."""
+    shipped = _with_helpers([one.reference for one in exercises if one.ship])
+    kept = [piece for one in exercises if not one.ship for piece in (one.reference, one.formula)]
+    return [piece for piece in _with_helpers(kept) if piece in kept or piece not in shipped]
+
+
+def _with_helpers(pieces: list[Any]) -> list[Any]:
+    found: list[Any] = []
+    waiting = list(pieces)
+    for piece in waiting:
+        own = inspect.isfunction(piece) or inspect.isclass(piece)
+        if own and piece not in found and not _importable(piece):
+            found.append(piece)
+            waiting += [inspect.unwrap(piece), *getattr(piece, "__bases__", ())]
+            with suppress(ValueError):  # it has no source, so it cannot be shipped either
+                waiting += _variables_of(piece).values()
+    return found
+
+
+def _variables_of(piece: Any) -> dict[str, Any]:
+    """Return the variables from outside that a function or class uses."""
+    tables, scope = [symtable(source_of(piece), "", "exec")], scope_of(piece)
+    for table in tables:
+        tables += table.get_children()
+    names = {s.get_name() for table in tables for s in table.get_symbols() if s.is_global()}
+    return {name: scope[name] for name in sorted(names - {piece.__name__}) if name in scope}
 
 
 @dataclass
@@ -49,17 +75,16 @@ class Packer:
         if name := _importable(value):
             return {"type": "import", "name": name}
         if any(value is secret for secret in self.secrets):
-            raise ValueError(f"students would get the code of {value.__name__}, which is secret.")
+            raise ValueError(
+                f"students would get the code of {value.__name__}, which is secret, as it is a "
+                "right answer or a part of one. Give the cases a function of their own."
+            )
         if value in self._open:
             raise ValueError(f"{value.__name__} is called by a function that it calls.")
-        tree, scope = ast.parse(source_of(value)), scope_of(value)
-        names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-        own_names = {n.arg for n in ast.walk(tree) if isinstance(n, ast.arg)} | {value.__name__}
-        own_names |= {n.id for n in ast.walk(tree) if _is_assigned(n)}  # type: ignore[attr-defined]
         self._open.append(value)
-        used = self.pack({name: scope[name] for name in sorted(names - own_names) if name in scope})
+        used, source = self.pack(_variables_of(value)), ast.unparse(ast.parse(source_of(value)))
         self._open.pop()
-        return {"type": "code", "name": value.__name__, "source": ast.unparse(tree), "uses": used}
+        return {"type": "code", "name": value.__name__, "source": source, "uses": used}
 
 
 def unpack(data: Any) -> Any:
@@ -100,7 +125,3 @@ def _importable(value: Any) -> str | None:
         if public and getattr(sys.modules.get(module), name, None) is value:
             return f"{module}:{name}"
     return None
-
-
-def _is_assigned(node: ast.AST) -> bool:
-    return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)

@@ -13,6 +13,7 @@ from labkit.checks.judging.sources import source_of
 from labkit.checks.judging.suspects import lineup, mistaken
 from labkit.checks.observing.calling import isolated
 from labkit.checks.observing.observation import draw, observe, prepare, run
+from labkit.checks.records.checks_file import from_records, record
 from labkit.checks.records.encoding import encode, encode_observation
 from labkit.checks.records.evidence import further_cases
 from labkit.checks.records.shipping import Packer, pack_case
@@ -27,13 +28,27 @@ def vet(exercise: Exercise, secrets: Collection[Any] = ()) -> None:
     inputs = [pack_case(case, Packer(secrets)) for case in draw(exercise)]
     if len(json.dumps(inputs)) > MAX_RECORD_MB * 10**6:
         raise ValueError(f"its inputs take over {MAX_RECORD_MB} MB. Use smaller arrays.")
-    Packer(secrets).pack([exercise.prepare, exercise.reference if exercise.ship else None])
     with isolated():
         _vet_edits(exercise)
         _vet_reference(exercise)
         problems = (problem_with(exercise, mistake) for mistake in exercise.mistakes)
         if problem := next(filter(None, problems), None):
             raise ValueError(problem)
+
+
+def vetted_record(exercise: Exercise, secrets: Collection[Any]) -> dict[str, Any]:
+    """Return an exercise's record, or raise ``ValueError`` if the reference would fail it."""
+    saved = json.loads(json.dumps(record(exercise, secrets)))
+    theirs = from_records([saved])[exercise.name]
+    with isolated():
+        seen = {case: observe(theirs, exercise.reference, case) for case in draw(theirs)}
+        if faults := judge(theirs, seen, search=False):
+            said = summarise(faults)
+            raise ValueError(
+                f"{exercise.symbol} fails the students' copy of its check. {said.text}\n"
+                f"{said.evidence}"
+            )
+    return saved
 
 
 def problem_with(exercise: Exercise, mistake: Mistake) -> str | None:
@@ -100,6 +115,6 @@ def _vet_reference(exercise: Exercise) -> None:
         )
     for case in (case for case in draw(exercise) if case.decides and not exercise.random):
         subject = prepare(exercise, exercise.reference, case)
-        one, two = (run(exercise, subject, replace(case, seed=seed)).results for seed in (0, 1))
-        if not agree(one, two, case):
-            raise ValueError("the reference draws random numbers. Pass random=True.")
+        first, second = (run(exercise, subject, replace(case, seed=k)).results for k in (0, 1))
+        if not agree(first, second, case):
+            raise ValueError("the reference draws random numbers. Pass random=True; use torch's.")

@@ -30,7 +30,8 @@ def three_scores(x: Tensor) -> tuple[float, float, float]:
 
 
 MISTAKES = [
-    Mistake("range not stated", "These images are floats, so pass `value_range=SIGNED`.",
+    Mistake("range not stated",
+            "These images are floats on [−1, 1]. Pass them as they are, with `value_range=SIGNED`.",
             error="value_range"),
     Mistake("precision and recall swapped",
             "Your precision and recall are in each other's places. Check which set you call "

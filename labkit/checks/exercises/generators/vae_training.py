@@ -33,7 +33,13 @@ class StandIn(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.weight, self.batches = nn.Parameter(torch.zeros(3)), list[Tensor]()
+        self.encoder, self.decoder = (nn.ParameterList([torch.zeros(n)]) for n in (1, 2))
+        self.batches = list[Tensor]()
+
+    @property
+    def weight(self) -> Tensor:
+        """The encoder's weight, and then the decoder's two."""
+        return torch.cat([*self.encoder, *self.decoder])
 
     def bound(self, batch: Tensor) -> Tensor:
         """One number for each image."""
@@ -54,6 +60,10 @@ MISTAKES = [
     Mistake("weights not updated",
             "The weights never move. That takes `backward` and then `step`, with no `zero_grad` "
             "between them, on the `vae` that you are given.", edit=("optimiser.step()", "")),
+    Mistake("half of the model trained", "Your optimiser needs both the encoder and the decoder.",
+            edit=("vae.parameters", ["vae.encoder.parameters", "vae.decoder.parameters"])),
+    Mistake("update outside the loop", "You update the weights once, after the loop has ended.",
+            edit=("    optimiser.step()", "optimiser.step()")),
     Mistake("new optimiser at each step",
             "You make Adam inside the loop, so it forgets its running averages.",
             edit=("optimiser.zero_grad()",
