@@ -78,12 +78,13 @@ def split_pattern(path: Path) -> tuple[Path, tuple[str, ...]]:
     return base, pattern
 
 
-def _matches(file: File, base: Path, pattern: tuple[str, ...]) -> bool:
-    """Whether ``pattern`` names the file or a folder above it. ``**`` spans any folders."""
-    parts = PurePath(str(file)).relative_to(base).parts
-    if "**" in pattern:
-        return fnmatchcase("/".join(parts), "/".join(pattern).replace("**/", "*"))
-    return len(parts) >= len(pattern) and all(map(fnmatchcase, parts, pattern))
+def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
+    """Whether ``pattern`` names this path or a folder above it. ``**`` spans any folders."""
+    if not pattern or not parts:
+        return not pattern
+    if pattern[0] == "**":
+        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern)
+    return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
 
 
 def _report(files: Sequence[File], read: Sequence[File], reason: str) -> None:
@@ -174,7 +175,8 @@ def find(path: str | os.PathLike[str], class_folders: bool = False) -> Sequence[
             raise ValueError(f"Cannot read {path}. Expected {FORMATS}.")
         return [images_in(base)]
     files: Sequence[File] = list(walk(str(base), set())) if base.is_dir() else _zipped(base)
-    files = [file for file in files if _matches(file, base, pattern)] if pattern else files
+    if pattern:
+        files = [f for f in files if _matches(PurePath(str(f)).relative_to(base).parts, pattern)]
     if not (pictures := [file for file in files if _suffix(file) in IMAGE_SUFFIXES]):
         if not (shards := _shards(files)):
             raise ValueError(f"No images in {path} or its subfolders. Expected {FORMATS}.")

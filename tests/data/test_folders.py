@@ -72,3 +72,20 @@ def test_a_pattern_is_checked_too_and_a_real_name_is_no_pattern(digits, tmp_path
     write(folder, digits[:5], "{}_out.png")
     with pytest.raises(ValueError, match="several formats or versions"):
         read(folder / "*.png")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "wanted", "other"),
+    [
+        ("**/real/*.png", "run/a/real/{}.png", "run/a/unreal/{}.png"),
+        ("**/sample_*.png", "sample_{}.png", "old/resample_{}.png"),
+        ("**/sample_*.png", "a/b/sample_{}.png", "sample_grids/{}.png"),
+        ("**/ema/*.png", "run/ema/{}.png", "run/ema/old/{}.png"),
+        ("**/ema", "run/ema/{}.png", "run/schema/{}.png"),
+        ("run/**", "run/a/{}.png", "runs/{}.png"),
+    ],
+)
+def test_two_stars_stand_for_whole_folders(pattern, wanted, other, digits, tmp_path):
+    write(tmp_path, digits[:5], wanted)
+    write(tmp_path, digits[:5] // 2, other)
+    np.testing.assert_array_equal(read(tmp_path / pattern), digits[:5])
