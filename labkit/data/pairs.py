@@ -1,7 +1,9 @@
 """Read a training set into memory, so that every image keeps its own label."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,11 @@ import torch
 from torch import Tensor
 from torch.utils import data
 
+from labkit.data.folders import Item, find
 from labkit.data.images import HoldsImages, Images, ImageSet, is_labelled
 from labkit.data.pixels import ValueRange
+
+_NUMBER = re.compile(r"\d+")
 
 
 def _in_fixed_order(images: Images) -> bool:
@@ -20,6 +25,17 @@ def _in_fixed_order(images: Images) -> bool:
         return isinstance(sampler, data.SequentialSampler)
     indexed = hasattr(images, "__getitem__") and not isinstance(images, data.IterableDataset)
     return indexed or isinstance(images, os.PathLike | HoldsImages)
+
+
+def _require_one_order(items: Sequence[Item]) -> None:
+    """Refuse numbered files whose order by name is not their order by number."""
+    for first, second in pairwise(str(getattr(item, "path", item)) for item in items):
+        numbers = [list(map(int, _NUMBER.findall(name))) for name in (first, second)]
+        if _NUMBER.split(first) == _NUMBER.split(second) and numbers[0] > numbers[1]:
+            raise ValueError(
+                f"By name, {first} comes before {second}, so it is not clear which order the "
+                "labels are in. Pass a list of the files, in the order of their labels."
+            )
 
 
 def _noting_labels(stream: Any, labels: list[Any]) -> Iterator[Any]:
@@ -37,6 +53,9 @@ def read_pairs(
     A stream such as a shuffling ``DataLoader`` has an order of its own, so only the labels in its
     batches can be right. Those are also taken if ``need_labels`` and no ``labels`` are given.
     """
+    is_path = isinstance(images, str | os.PathLike) and not str(images).startswith("mnist:")
+    if is_path and labels is not None:
+        _require_one_order(images := find(images))
     fixed, carried = _in_fixed_order(images), list[Any]()
     listed = isinstance(images, list | tuple) and any(map(is_labelled, images))
     if not fixed or listed or isinstance(images, data.DataLoader | data.Dataset):
