@@ -84,9 +84,11 @@ def _read_excel(path: Path) -> list[list[str]]:
     """Return the cells of a workbook's one filled sheet, as text."""
     import openpyxl  # it is slow to import
 
-    def text(value: object, style: str | None) -> str:
+    def text(value: object, style: str) -> str:
+        if isinstance(value, int) and re.fullmatch("0+", style):  # an ID such as 00123
+            return str(value).zfill(len(style))
         if isinstance(value, int | float):
-            return f"{value:.0%}" if "%" in (style or "") else f"{value:.15g}"
+            return f"{value:.0%}" if "%" in style else f"{value:.15g}"
         return "" if value is None else str(value)
 
     try:
@@ -97,7 +99,7 @@ def _read_excel(path: Path) -> list[list[str]]:
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as workbook:
             for sheet in workbook.worksheets:
                 sheet.reset_dimensions()  # some programs state a wrong size
-                table = [[text(c.value, c.number_format) for c in row] for row in sheet.rows]
+                table = [[text(c.value, c.number_format or "") for c in row] for row in sheet.rows]
                 if any(map(any, table)):
                     tables[sheet.title] = table
     except Exception as error:  # openpyxl, zipfile and the XML parser each raise their own kinds

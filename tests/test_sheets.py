@@ -54,6 +54,13 @@ def test_a_percentage_is_not_read_as_its_fraction(tmp_path):
     assert read_sheet(path, has_name)[1] == {2: ["50%"]}
 
 
+def test_an_id_keeps_the_leading_zeros_that_excel_shows(tmp_path):
+    book = openpyxl.load_workbook(path := workbook(tmp_path / "a.xlsx", [["name"], [123], [1.5]]))
+    book.worksheets[1]["A2"].number_format = book.worksheets[1]["A3"].number_format = "00000"
+    book.save(path)
+    assert read_sheet(path, has_name)[1] == {2: ["00123"], 3: ["1.5"]}
+
+
 def test_a_workbook_that_is_damaged_or_ambiguous_is_refused(tmp_path):
     with pytest.raises(ValueError, match="several sheets"):
         read_sheet(workbook(tmp_path / "a.xlsx", [["name"]], [["name"]]), has_name)
