@@ -149,7 +149,9 @@ def check_fits(net: nn.Module, weights: Tensors, model: dict[str, Any]) -> None:
         if (was := model.get("layers", {}).get(name, value)) != value:
             raise Unusable(f"belongs to a network with {name} {was}, not {value}")
     was, now = model.get("conditioning"), _conditioning(net, weights)
-    if was and now is not None and not now.allclose(now.new_tensor(was), rtol=0.02, atol=0.02):
+    if was is None or now is None:
+        return
+    if not now.allclose(now.new_tensor(was), rtol=0.02, atol=0.02, equal_nan=True):
         raise Unusable("was trained with another Conditioning: the same weights give another c")
 
 

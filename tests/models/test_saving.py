@@ -122,6 +122,13 @@ def test_a_label_added_at_another_place_is_refused_though_the_weights_fit(tmp_pa
     assert torch.equal(loaded.conditioning.label.weight.float(), saved.conditioning.label.weight)
 
 
+def test_a_network_that_diverged_can_be_loaded_to_look_at(tmp_path):
+    for parameter in (net := unet()).parameters():
+        parameter.data.fill_(torch.nan)
+    save(net, tmp_path / "model")
+    assert all(parameter.isnan().all() for parameter in load(tmp_path / "model").parameters())
+
+
 def test_pinned_models_are_saved_whole(tmp_path):
     flow, vae, state = pretrained("unet"), pretrained("vae"), torch.get_rng_state()
     save(flow, path := tmp_path / "model")
