@@ -10,7 +10,8 @@ from labkit.course.markers import SOLUTION, passages, text_in
 
 CHECK = re.compile(r"""^check\(\s*["'](\w+)["']""", re.MULTILINE)
 
-_POINTS = re.compile(r"(?:\(|#) *(\d+(?:\.\d+)?) *(?:points?|marks?|pts?)\b", re.IGNORECASE)
+_AMOUNT = r"(\d+(?:\.\d+)?) *(?i:points?|marks?|pts?)\b"
+_POINTS = re.compile(rf"[(#] *{_AMOUNT}")
 _HEADING = re.compile(r"^#+ +(\w[\w .-]*)", re.MULTILINE)
 _DOCSTRINGS_COMMENTS_AND_SPACES = re.compile(r'"""(?s:.*?)"""|#.*|\s')
 
@@ -22,7 +23,7 @@ def fill_in_metadata(cells: Sequence[dict[str, Any]]) -> None:
     named after the last heading. That question, or a cell that calls ``check``, is worth the
     points that it states, as in ``(2 points)`` or ``# 2 points``, and otherwise 1.
     """
-    heading, taken = "question", set()
+    heading, above, taken = "question", "", set()
     for number, cell in enumerate(cells, start=1):
         is_code = cell["cell_type"] == "code"
         try:
@@ -43,7 +44,10 @@ def fill_in_metadata(cells: Sequence[dict[str, Any]]) -> None:
             grading = {"schema_version": 3, "grade_id": name, "solution": solved}
             grading |= {"grade": bool(checks) or not is_code, "locked": not solved}
             if grading["grade"]:
-                points = float([*_POINTS.findall(shown), 1][0])
+                if is_code:
+                    points = _check_points(shown, number)
+                else:
+                    points = _question_points(shown, above, number)
                 grading["points"] = int(points) if points.is_integer() else points
             cell["metadata"]["nbgrader"] = grading
         if name := cell["metadata"].get("nbgrader", {}).get("grade_id"):
@@ -53,6 +57,32 @@ def fill_in_metadata(cells: Sequence[dict[str, Any]]) -> None:
                     "give each written question a heading of its own."
                 )
             taken.add(name)
+        above = "" if is_code or solved else shown
+
+
+def _check_points(code: str, number: int) -> float:
+    """Return the points in the check's own comment, or in a comment that says nothing else."""
+    call = re.findall(r"(?m)^check\(.*(?:\n[ )].*)*", code)[0]
+    stated = _POINTS.findall(call) or re.findall(rf"(?m)^# *{_AMOUNT}\W*$", code)
+    if not stated and (mention := _POINTS.search(code)):
+        raise ValueError(
+            f"cell {number}: is this check worth {mention[1]} points? Say what it is worth in a "
+            "comment after it, as in check(…)  # 2 points"
+        )
+    return float(stated[0]) if stated else 1.0
+
+
+def _question_points(text: str, above: str, number: int) -> float:
+    """Return the points in a question's heading, or its text, or the heading in the cell above."""
+    own, earlier = (re.findall(r"(?m)^#+ .*", source)[-1:] for source in (text, above))
+    places = [*own, text] if own else [text, *earlier]
+    stated = next(filter(None, map(_POINTS.findall, places)), ["1"])
+    if len(stated) > 1:
+        raise ValueError(
+            f"cell {number}: it states several points ({', '.join(stated)}). Put the question's "
+            "total in its heading."
+        )
+    return float(stated[0])
 
 
 def exercise_points(cells: Sequence[Cell]) -> dict[str, float]:
