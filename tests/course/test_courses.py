@@ -1,5 +1,6 @@
 """Loading a course, and telling whether it is the one that a class was handed."""
 
+import csv
 import json
 import shutil
 import zipfile
@@ -143,6 +144,16 @@ def test_a_todo_counts_for_a_class_only_if_most_were_handed_it(adapt, tmp_path):
         ([after, after._replace(stamp=None), before], 15),
     ]:
         assert sum(course.as_handed_out(notebooks).named("02").points.values()) == total
+
+
+def test_any_release_leaves_out_a_todo_that_the_class_never_had(adapt, tmp_path):
+    adapt(another_answer)
+    shutil.copy(tmp_path / f"notebooks/student/{LAB}.ipynb", ana := tmp_path / "ana.ipynb")
+    adapt(lambda lab: lab.cells.extend(todo("elbo")))
+    options = ["--course", str(tmp_path), "--out", str(tmp_path / "marks"), "--trust-submissions"]
+    assert main(["grade", str(ana), "--any-release", *options]) == 0
+    (row,) = csv.DictReader((tmp_path / "marks/grades.csv").read_text("utf-8-sig").splitlines())
+    assert float(row["max_score"]) == 12
 
 
 def test_a_checkout_is_used_from_inside_unless_its_checks_differ(adapt, tmp_path, monkeypatch):
