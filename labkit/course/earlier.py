@@ -49,7 +49,7 @@ def read_earlier(path: Path) -> Earlier:
         saved = json.loads(path.read_bytes())
         if saved["format"] != FORMAT:
             raise ValueError("it is from a newer labkit")
-        return Earlier(saved["cells"], saved.get("lines", []), saved["unstamped"])
+        return Earlier(saved["cells"], saved["lines"], saved["unstamped"])
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{path} cannot be read: {error}.") from None
 

@@ -11,7 +11,7 @@ import yaml
 from labkit.course.cells import Cell, from_json, open_notebook
 from labkit.course.earlier import Earlier, read_earlier
 from labkit.course.linked_files import linked_files
-from labkit.course.locations import BUILT_IN, MODULE, is_built_in, released_notebooks
+from labkit.course.locations import BUILT_IN, MODULE, find_course, is_built_in, released_notebooks
 from labkit.course.student_copies import is_untouched, require_all_points_marked, student_copy
 from labkit.files import write_atomically
 
@@ -85,7 +85,7 @@ def start(folder: Path, course: Path | None = None) -> dict[Path, bool]:
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file. Name a folder for the notebooks.")
     written: dict[Path, bool] = {}
-    for notebook in released_notebooks(course or BUILT_IN):
+    for notebook in released_notebooks(find_course(course) if course else BUILT_IN):
         for name, data in handed_out(notebook).items():
             if (target := folder / name) not in written:
                 renewed = name.endswith(CHECKS) and not _holds(target, data)

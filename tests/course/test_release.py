@@ -226,6 +226,11 @@ def test_start_twice_keeps_the_work_and_restores_what_is_missing(tmp_path, capsy
     assert main(["start", str(lab)]) == 2
 
 
+def test_start_hands_out_a_checkouts_notebooks(course):
+    assert main(["release"]) == main(["start", "mine", "--course", str(course)]) == 0
+    assert os.listdir("mine") == ["lab.ipynb"]
+
+
 @pytest.mark.slow
 def test_start_works_from_a_wheel(tmp_path, checkout):
     from hatchling.builders.wheel import WheelBuilder
