@@ -19,7 +19,7 @@ def _mark(args: argparse.Namespace) -> None:
     from werkzeug.serving import make_server
 
     from labkit.marking.desk.app import Desk
-    from labkit.marking.grading import grade, write
+    from labkit.marking.grading import write
     from labkit.marking.marks.class_store import Store
 
     out = args.folder
@@ -27,8 +27,7 @@ def _mark(args: argparse.Namespace) -> None:
         raise ValueError(f"{out} has no results. Run `labkit grade SUBMISSIONS --out {out}` first.")
     for other in args.merge:
         print(f"New entries from {other}: {store.merge(other)}.")
-    marker = args.marker or getpass.getuser()
-    desk = Desk(store, marker, lambda say: write(out, say), lambda say: grade([], out, say=say))
+    desk = Desk(store, args.marker or getpass.getuser(), write)
     try:
         write(out, print)  # which reads any spreadsheet that was edited since
     except (OSError, ValueError) as error:

@@ -57,6 +57,8 @@ def grade(
         import_sheets(store, None, folder.foreign, lambda line: None)
         results, about = store.results, store.about | _fingerprints(store)
         if afresh or about != store.about:
+            if options.roster:  # a wrong --column is refused before the course's slow imports
+                Roster(options.roster, options.column)
             results, notebook = _read_and_run(store, folder, about, afresh, trust_submissions, say)
             about |= {"notebook": notebook, "roster": ""}
             if options.roster:  # a copy, from which any marker's desk can write the gradebook
@@ -75,25 +77,37 @@ def grade(
 
 
 def write(out: Path, say: Say) -> None:
-    """Read the spreadsheets and write the reports, without looking at any submission."""
+    """Read the spreadsheets and write the reports.
+
+    The submissions are read again only if a file's owner has changed since they last were.
+    """
     with reserved(out) as folder:
-        store = Store(out)
+        import_sheets(store := Store(out), None, folder.foreign, lambda line: None)
+    if digest(store.ledger.owners()) != store.about.get("owners"):
+        try:
+            grade([], out)
+        except FileNotFoundError as error:  # as in a copy that is away from the submissions
+            raise FileNotFoundError(
+                f"A file's new owner is saved, but the gradebook needs the submissions. {error}"
+            ) from None
+    with reserved(out) as folder:
+        store.refresh()
         write_reports(store, folder, import_sheets(store, store.results, folder.foreign, say), say)
 
 
 def _fingerprints(store: Store) -> dict[str, str]:
-    """Hash labkit and the course (``version``), the ``machine``, and all the other ``inputs``."""
+    """Hash what the results depend on. The ``version`` is that of labkit and the course."""
     options, course = store.options, course_files(store.options.course)
     # No run depends on the solved notebooks, so mending a rubric repeats none.
     code = [*sorted(PACKAGE.rglob("*.py")), *(f for f in course if f.parent.name != "solved")]
     packages = sorted(path.name for folder in sys.path for path in Path(folder).glob("*.dist-info"))
     files = [*files_under(options.paths, [store.out, *options.sheets]), *course]
     files += [options.roster] if options.roster else []
-    others = [repr(replace(options, adjust=[])), store.ledger.owners()]
     return {
         "version": digest(_hashes(code)),
         "machine": digest(options.timeout, options.memory, options.jobs, sys.version, packages),
-        "inputs": digest([*map(str, files)], _hashes(files), others),
+        "inputs": digest([*map(str, files)], _hashes(files), repr(replace(options, adjust=[]))),
+        "owners": digest(store.ledger.owners()),
     }
 
 

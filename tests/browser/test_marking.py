@@ -144,7 +144,7 @@ def test_two_tabs_a_closed_tab_and_a_stopped_server_lose_nothing(tab, desk):
     server.wait()
     press(tabs[2], "0")
     expect(tabs[2].locator("#problem")).to_contain_text("The desk has stopped")
-    expect(tabs[2].locator("#state")).not_to_contain_text("All saved")
+    expect(tabs[2].locator("#state")).to_have_text("Not done")
 
 
 def test_no_report_is_cut_off_on_a_phone(page, graded):

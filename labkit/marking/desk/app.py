@@ -4,6 +4,7 @@ import secrets
 import threading
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from flask import Flask, Response, abort, redirect, request, send_from_directory, url_for
@@ -12,7 +13,7 @@ from jinja2 import ChoiceLoader, PackageLoader
 from labkit.marking.desk import piles, safe_html
 from labkit.marking.marks.adjustments import points_from
 from labkit.marking.marks.class_store import Store
-from labkit.marking.marks.ledger import OWNER, Entry, key_of
+from labkit.marking.marks.ledger import OWNER, Entry, key_of, owner_entry
 from labkit.marking.marks.results import DEDUCTION, TOTAL, Result, counted
 from labkit.marking.reports.pages import TEMPLATES, encoded
 from labkit.marking.reports.writing import for_the_gradebook
@@ -43,14 +44,12 @@ class Desk:
     Args:
         store: The record of the class.
         marker: The name to record with each mark.
-        write: Writes the reports, and tells its argument what it did.
-        regrade: Does the same, having read the submissions again with the owners now known.
+        write: Writes a folder's reports, with the owners now known, and says what it did.
     """
 
-    def __init__(
-        self, store: Store, marker: str, write: Callable[[Say], Any], regrade: Callable[[Say], Any]
-    ) -> None:
-        self.store, self.marker, self._write, self._regrade = store, marker, write, regrade
+    def __init__(self, store: Store, marker: str, write: Callable[[Path, Say], None]) -> None:
+        self.store, self.marker = store, marker
+        self._write = lambda: write(store.out, self.news.append)
         self.token, self.names_shown = secrets.token_urlsafe(16), False
         self.news: list[str] = []  # for the next page
         self._lock = threading.Lock()
@@ -76,12 +75,8 @@ class Desk:
 
     def overview(self) -> bytes:
         questions = {result.key: result for result in self.store.results if result.question}
-        answered = [
-            entry.student for entry in self.store.ledger.entries.values() if entry.task == OWNER
-        ]
-        owners = {
-            key: self.store.ledger.current((key, "", OWNER)) for key in [*questions, *answered]
-        }
+        ledger = self.store.ledger
+        owners = {key: ledger.current((key, "", OWNER)) for key in [*questions, *ledger.files]}
         every = piles.piles(self.store)
         return self._page("overview.html", piles=every, questions=questions, owners=owners)
 
@@ -136,17 +131,13 @@ class Desk:
         return redirect(_address(result, name), 303)
 
     def give_owner(self) -> Any:
-        key, names = (
-            request.form["key"],
-            filter(None, map(str.strip, request.form["who"].split(";"))),
-        )
+        entry = owner_entry(request.form["key"], request.form["who"])
         with self.store.locked():
-            entry = Entry(key, "", OWNER, comment="\n".join(names))
             self._add(entry, self.store.ledger.current(entry.key))
         try:
-            self._regrade(self.news.append)
-        except OSError as error:  # as in a copy of the folder that is away from the submissions
-            self.news.append(f"Saved, but it will need a labkit grade to take effect. {error}")
+            self._write()
+        except OSError as error:
+            self.news.append(str(error))
         except ValueError:  # such as a name that is not on the roster
             with self.store.locked():
                 piles.undo(self.store, self.marker)
@@ -171,7 +162,7 @@ class Desk:
         with self.store.locked():
             entry = piles.undo(self.store, self.marker)
         if entry.task == OWNER:
-            self._regrade(self.news.append)
+            self._write()
         self.news.append("Undone." if entry.student else "The change to the rubric is undone.")
         for result in counted(self.store.results):
             if key_of(result, entry.task) == entry.key:
@@ -179,7 +170,7 @@ class Desk:
         return ""
 
     def write(self) -> Any:
-        self._write(self.news.append)
+        self._write()
         return redirect(url_for("students"), 303)
 
     def _add(self, entry: Entry, current: list[Entry]) -> None:

@@ -17,6 +17,8 @@ from pygments.lexers.python import PythonLexer
 # The attributes of MathML that only lay a formula out. \href and \style would add others.
 _LAYOUT = {"display", "displaystyle", "mathvariant", "stretchy", "fence", "form", "accent"}
 _LAYOUT |= {"columnalign", "linethickness", "movablelimits", "minsize", "maxsize", "width"}
+_TABLE_ROW = re.compile(r"(?m)^ {0,3}\|.*")
+_FORMULA = re.compile(r"(?<!\\)\$[^$]+\$(?!\d)")
 
 
 def _maths(latex: str, options: dict[str, Any] | None = None) -> str:
@@ -42,7 +44,12 @@ _MARKDOWN.add_render_rule("image", lambda *_: "<em>(picture)</em>")
 
 def markdown(text: str) -> Markup:
     """Render Markdown with LaTeX between dollars. HTML and links are shown as they were typed."""
-    return Markup(_MARKDOWN.render(text))
+    return Markup(_MARKDOWN.render(_TABLE_ROW.sub(_without_bars_in_maths, text)))
+
+
+def _without_bars_in_maths(row: re.Match[str]) -> str:
+    """A bar in a formula would end the table's cell, and the rest of the row would be dropped."""
+    return _FORMULA.sub(lambda f: f[0].replace(r"\|", r"\Vert ").replace("|", r"\vert "), row[0])
 
 
 def inline(text: str) -> Markup:

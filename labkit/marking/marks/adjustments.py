@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from labkit.marking.marks.class_store import Store
-from labkit.marking.marks.ledger import OWNER, Entry, Key, key_of
+from labkit.marking.marks.ledger import OWNER, Entry, Key, key_of, owner_entry
 from labkit.marking.marks.results import DEDUCTION, TOTAL, Result, counted, one_per_author
 from labkit.sheets import number, read_sheet, titles, to_csv
 
@@ -127,8 +127,7 @@ def _read(
         comment = "\n".join(filter(None, (row[n].strip() for n in comments)))
         where, task = f"{path}, row {place}", cells["exercise"].lower()
         if task == OWNER:
-            owners = "\n".join(filter(None, map(str.strip, re.split("[;\n]", comment))))
-            yield _Row(where, Entry(cells["student"].removeprefix("'"), "", OWNER, comment=owners))
+            yield _Row(where, owner_entry(cells["student"].removeprefix("'"), comment))
         if task == OWNER or results is None:
             continue
         try:

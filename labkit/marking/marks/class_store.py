@@ -15,7 +15,7 @@ from typing import Any
 from labkit.files import write_atomically
 from labkit.marking.marks.ledger import Entry, Ledger, Rubric
 from labkit.marking.marks.options import Options
-from labkit.marking.marks.results import DEDUCTION, TOTAL, Answer, Result, Task
+from labkit.marking.marks.results import DEDUCTION, TOTAL, Answer, Result, Task, counted
 
 FORMAT = 1
 
@@ -134,7 +134,7 @@ class Store:
             notebook: {name: self.rubric(one, name) for name in (*one.tasks, TOTAL, DEDUCTION)}
             for notebook, one in examples.items()
         }
-        for result in results:
+        for result in counted(results):
             result.given = {
                 name: given
                 for name, rubric in rubrics[result.notebook].items()

@@ -35,14 +35,9 @@ def gather(
     for work, own in zip(works, marks, strict=True):
         one = work.submission
         file = work.upload or next(iter(one.files), None)
-        row = Result(one.student, file.label if file else "", work.status, notes=list(work.notes))
-        row.withheld, row.question, row.key, row.late = (
-            one.withheld,
-            one.question,
-            one.key,
-            one.late,
-        )
-        row.digest = work.digest
+        row = Result(one.student, file.label if file else "", work.status, digest=work.digest)
+        row.notes, row.late, row.withheld = list(work.notes), one.late, one.withheld
+        row.question, row.key = one.question, one.key
         if work.assignment:
             readers[work.assignment.name].fill_in(row, work, own)
         rows.append(row)
@@ -71,6 +66,19 @@ def choose_versions(rows: Sequence[Result], times: Sequence[datetime | None]) ->
             row.counts = place == ranks.index(max(ranks))
             which = "this one" if row.counts else "not this one"
             row.notes.append(f"The {rule} version that could be marked counts: {which}.")
+            if row.counts and not timed:
+                _add_rivals(row, [other for other, _ in group if other is not row])
+
+
+def _add_rivals(row: Result, others: Sequence[Result]) -> None:
+    """Only a reader can tell which writing is best, so a mark must be given with all in view."""
+    for name in filter(row.is_written, row.answers):
+        answer = row.answers[name]
+        theirs = [other.answers[name] for other in others if name in other.answers]
+        if rivals := {a.digest: a.text for a in theirs if a.text and a.digest != answer.digest}:
+            answer.rivals = list(rivals.values())
+            answer.digest = digest(sorted([answer.digest, *rivals]))
+            row.notes.append(f"Another version has a different answer to {row.tasks[name].title}.")
 
 
 def _most_possible(row: Result) -> float:

@@ -74,6 +74,12 @@ def key_of(result: Result, task: str) -> Key:
     return result.student if task == TOTAL else result.author, result.notebook, task
 
 
+def owner_entry(file: str, names: str) -> Entry:
+    """Return the entry that gives a file to ``names``, which semicolons or lines separate."""
+    owners = filter(None, map(str.strip, re.split("[;\n]", names)))
+    return Entry(file, "", OWNER, comment="\n".join(owners))
+
+
 class Ledger:
     """The entries in a ledger's file. Hold ``lock``, and ``refresh``, before you ``add``."""
 
@@ -125,10 +131,14 @@ class Ledger:
         replaced = {old for entry in history for old in entry.replaces}
         return [entry for entry in history if entry.id not in replaced]
 
+    @property
+    def files(self) -> list[str]:
+        """The keys of the files whose owners a marker has named."""
+        return [key[0] for key in self._by_key if key[2] == OWNER]
+
     def owners(self) -> dict[str, list[str]]:
         """Return the owners given to each unmatched file, where the markers agree."""
-        keys = [key for key in self._by_key if key[2] == OWNER]
-        said = {key[0]: {entry.comment for entry in self.current(key)} - {""} for key in keys}
+        said = {f: {e.comment for e in self.current((f, "", OWNER))} - {""} for f in self.files}
         return {
             file: [name for name in names.pop().splitlines() if name.casefold() != "nobody"]
             for file, names in said.items()

@@ -36,6 +36,7 @@ class Answer:
         doubt: Why the check's verdict may be the marking machine's fault, with the remedy.
         form: Equal for answers that are the same but for names and layout; see ``similarity``.
         earlier: The text that a resubmission replaced.
+        rivals: What the student's other versions say, if none is known to be the latest.
     """
 
     status: str
@@ -47,6 +48,7 @@ class Answer:
     doubt: str = ""
     form: str = ""
     earlier: str = ""
+    rivals: list[str] = field(default_factory=list)
 
     @property
     def share(self) -> float:

@@ -49,6 +49,8 @@ def gradescope_results(result: Result) -> str:
         and (name in result.answers or not task.prompt)
     ]
     lines = [f"File: {result.file}", *result.notes]
+    if result.score is None:
+        lines.insert(0, "The score shown is not your mark: your instructor will look at this.")
     for name in (name for name in result.answers if name in result.waiting):
         answer = result.answers[name]
         found = "Your instructor marks this." if answer.text else "No answer was found."

@@ -13,7 +13,7 @@ import pytest
 from labkit.marking.desk.app import Desk
 from labkit.marking.desk.piles import alias
 from labkit.marking.desk.safe_html import markdown
-from labkit.marking.grading import grade, write
+from labkit.marking.grading import write
 from labkit.marking.marks.class_store import Store
 
 CAUSE, CURE = "the secret cause.", "for the secret cure."
@@ -21,10 +21,7 @@ CAUSE, CURE = "the secret cause.", "for the secret cure."
 
 class Marker:
     def __init__(self, name="me", out="out"):
-        out = Path(out)
-        desk = Desk(
-            Store(out), name, lambda say: write(out, say), lambda say: grade([], out, say=say)
-        )
+        desk = Desk(Store(Path(out)), name, write)
         self.store, self.client, self.root = desk.store, desk.app.test_client(), f"/{desk.token}/"
 
     def get(self, path=""):
@@ -45,6 +42,10 @@ class Marker:
     def mark(self, who, task="question_2", **form):
         path = self.answer(who, task)
         return self.post(path, **{"points": "", "comment": ""} | self.form(path) | form)
+
+    def give_owner(self, who):
+        fields = re.findall(r'name="(key|seen)" value="(.*?)"', self.get())
+        return self.post("owner", who=who, **{name: html.unescape(value) for name, value in fields})
 
     def set_rubric(self, **form):
         return self.post(f"{self.answer('ana')}/rubric", **self.form(self.answer("ana"), 1), **form)
@@ -139,14 +140,10 @@ def test_an_unmatched_file_is_given_its_owner_and_keeps_its_marks(me, office):
     )
     path = f"answer/lab1/question_2/{alias('mystery (not on the roster)')}"
     me.post(path, points="3", comment="", **me.form(path))
-
-    def give(who):
-        fields = re.findall(r'name="(key|seen)" value="(.*?)"', me.get())
-        return me.post("owner", who=who, **{name: html.unescape(value) for name, value in fields})
-
-    assert give("zed").status_code == 400 and office.grade() == 0
+    assert me.give_owner("zed").status_code == 400 and office.grade() == 0
     assert office.gradebook()["di"] == ""
-    assert give("c1").status_code == 200
+    page = me.give_owner("c1").text
+    assert "Whose files" not in page and "Owners that were given" in page and "--" not in page
     assert office.column("question_2")["cy"] == "3" and office.gradebook()["di"] == "0"
 
 
@@ -215,3 +212,34 @@ def test_a_mark_scheme_becomes_tick_boxes_and_guidance(tmp_path):
     rubric = Store(tmp_path).ledger.rubric("lab", "question", text)
     assert rubric.lines == {"the cause, and more.": 1, "for style": 0.5, "rude": -1}
     assert rubric.guidance == "- 2 sets count.\n"
+
+
+def test_a_bar_in_a_formula_does_not_cut_a_table_short():
+    page = markdown("| a | b |\n|---|---|\n| $p(x|z) \\|y\\|$ | kept |\n| $5 | $6 |")
+    assert all(part in page for part in ("<mi>z</mi>", "‖", "<td>kept</td>", "<td>$6</td>"))
+
+
+def test_a_version_with_no_time_is_read_before_the_old_mark_can_stand(office):
+    office.hand_in("ana/lab"), office.enrol("ana"), office.start("--student", "ana")
+    me = Marker()
+    me.mark("ana", set="1"), me.mark("ana", "question_1", set="1")
+    office.hand_in("ana/blank", answers=()), office.grade()
+    assert office.gradebook()["ana"] == "4"
+    office.hand_in("ana/again", answers=("First.", "Brief")), office.grade()
+    assert office.gradebook()["ana"] == ""
+    assert all(text in me.get(me.answer("ana")) for text in ("Brief", "Second.", "me gave 1"))
+    me.mark("ana", set="3"), me.post("write")
+    assert office.gradebook()["ana"] == "6" and "has changed" not in office.page("grades.csv")
+
+
+def test_an_owner_corrected_in_a_copy_moves_the_mark_once_it_is_merged(me, office):
+    office.hand_in("mystery"), office.enrol("ana", "bo", "cy", "di"), office.grade()
+    me.give_owner("c1"), me.mark("cy", "total", points="5"), me.post("write")
+    assert (office.gradebook()["cy"], office.gradebook()["di"]) == ("5", "0")
+    you = Marker("you", shutil.copytree("out", "copy"))
+    Path("in").rename("away")
+    assert "needs the submissions" in you.give_owner("d1").text
+    assert you.post("write").status_code == 400
+    Path("away").rename("in")
+    me.store.merge(Path("copy")), me.post("write")
+    assert (office.gradebook()["cy"], office.column("file")["di"]) == ("", "in/mystery.ipynb")

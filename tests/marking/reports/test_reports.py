@@ -1,10 +1,12 @@
 import json
+import re
 import shutil
 import zipfile
 from pathlib import Path
 
 import pytest
 
+from labkit.cli import main
 from labkit.marking.marks.adjustments import blank_rows
 from labkit.marking.marks.results import WRITTEN, Answer, Given, Result, Task
 from labkit.marking.marks.similarity import REFERENCE
@@ -131,3 +133,22 @@ def test_sample_files_are_scored_once_and_a_missing_one_is_said(office, checkout
         archive.writestr("cy_3_9006_samples.npz", "found again")
     assert office.grade() == 0
     assert (office.column("answer_vae")["cy"], office.column("answer_open")["cy"]) == ("2", "")
+
+
+def test_gradescopes_score_is_disowned_while_there_is_a_doubt():
+    unread = Result("ana", "ana.ipynb", "unreadable", "lab", TASKS)
+    for one in (unread, result("bo", "wrong", doubt="It needs a GPU."), result("cy")):
+        output = json.loads(written([one], gradescope=True)["results.json"])["output"]
+        assert ("not your mark" in output) == (one.student != "cy")
+
+
+def test_the_guides_commands_run(office, checkout):
+    guide = (checkout / "docs/marking.md").read_text("utf-8")
+    first, again, latecomer = re.findall(r"labkit grade ([^`\n]*--out marks[^`\n]*)", guide)[:3]
+    notebook = checkout / "notebooks/student/06_problem_set.ipynb"
+    with zipfile.ZipFile("submissions.zip", "w") as archive:
+        archive.write(notebook, "ana.ipynb")
+    Path("extra").mkdir(), shutil.copy(notebook, "extra/bo.ipynb"), office.enrol("ana", "bo")
+    for command, handed_in in ((first, 1), (again, 1), (latecomer, 2)):
+        assert main(["grade", *command.split()]) == 0
+        assert Path("marks/grades.csv").read_text("utf-8").count("partly marked") == handed_in

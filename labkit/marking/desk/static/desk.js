@@ -13,6 +13,7 @@ async function enqueue(action) {
     queue.length = 0;
     const gone = "The desk has stopped. Run labkit mark again: earlier marks are safe.";
     $("#problem").textContent = `Not done: ${error instanceof TypeError ? gone : error.message}`;
+    $("#state").textContent = "Not done";
   }
   document.body.ariaBusy = false;
 }
