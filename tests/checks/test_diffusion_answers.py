@@ -49,6 +49,7 @@ def test_as_velocity(verdict, expected, edits):
     [
         ("right", ()),
         ("right", ("x + 0.5 * h * (k1 + k2)", "(x + (x + h * k1) + h * k2) / 2")),
+        ("too many calls", ("k1 * h", "velocity(x, t) * h")),
         ("t in the wrong form", ("t + h", "float(t[0]) + h")),
         ("input changed in place", ("k2 =", "t += h; k2 =", "t + h)", "t)")),
         (

@@ -1,12 +1,13 @@
 """TODO D2: one step of Heun's method."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from labkit.checks import Case, Mistake, function_exercise
+from labkit.checks import Case, Mistake, Subject, function_exercise
 from labkit.checks.observing.stand_ins import BAD_TIME, velocity
 
 
@@ -61,7 +62,24 @@ MISTAKES = [
             "You clip to [−1, 1]. Noise and other data go beyond that, so leave it to the caller.",
             edit=[{"return x": "return (x", "/ 2": "/ 2).clamp(-1, 1)"},
                   ("(trial,", "(trial.clamp(-1, 1),")]),
+    Mistake("too many calls",
+            "You call `velocity` more than twice. Calls are what a sampler pays for, so keep the "
+            "first velocity, and use it again."),
 ]  # fmt: skip
+
+
+def prepare(answer: Any, case: Case) -> Subject:
+    """Count the answer's calls to the velocity."""
+    calls = []
+
+    def counted(x: Tensor, t: Tensor) -> Tensor:
+        calls.append(t)
+        return velocity(x, t)
+
+    _, x, t, h = case.args
+    with suppress(Exception):  # the check's own call reports it
+        answer(counted, x.clone(), t.clone(), h)
+    return Subject(answer, facts={"too many calls": len(calls) > 2})
 
 
 def cases(_: Any) -> Iterator[Case]:
@@ -70,4 +88,4 @@ def cases(_: Any) -> Iterator[Case]:
         yield Case(f"x of shape {shape} and h = {h}", args)
 
 
-EXERCISE = function_exercise(heun_step, "TODO D2", "Equation D6", cases, MISTAKES)
+EXERCISE = function_exercise(heun_step, "TODO D2", "Equation D6", cases, MISTAKES, prepare=prepare)
