@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+import sys
 import zipfile
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from labkit.course.release import start
 
 BEGIN = "### BEGIN SOLUTION"
 LAB = "02_lab_U0L4.ipynb"
+
+TRUST = [] if sys.platform == "linux" else ["--trust-submissions"]  # only Linux can isolate
 
 
 def rows_of(out):
@@ -67,7 +70,7 @@ def test_a_class_with_every_kind_of_trouble(tmp_path, open_lab, checkout):
     (folder / "lecture.ipynb").write_bytes(lecture.read_bytes())
 
     options = ["--notebook", "02", "--timeout", "3", "--memory", "500", "--jobs", "1"]
-    assert main(["grade", str(folder), "--out", str(out), *options]) == 0
+    assert main(["grade", str(folder), "--out", str(out), *options, *TRUST]) == 0
     rows = rows_of(out)
     assert {name: (row["status"], row["score"]) for name, row in rows.items()} == {
         "blank": ("marked", "0"),
@@ -90,7 +93,7 @@ def test_gradescope_results_without_a_fork_server(tmp_path, monkeypatch, checkou
         "labkit.marking.runner.pool.START_METHOD", "spawn"
     )  # as on macOS and Windows
     lecture = checkout / "notebooks" / "solved" / "01_lecture_U0T4.ipynb"
-    main(["grade", str(lecture), "--out", str(tmp_path), "--gradescope", "--student", "me"])
+    main(["grade", str(lecture), "--out", str(tmp_path), "--gradescope", "--student", "me", *TRUST])
     (test,) = json.loads((tmp_path / "results.json").read_text())["tests"]
     assert (test["name"], test["score"], test["max_score"]) == ("Warm-up TODO (attention)", 1, 1)
     assert test["output"] == ""

@@ -99,7 +99,7 @@ class Store:
 
     def save(self, results: Sequence[Result], about: dict[str, str]) -> None:
         """Replace the class's results."""
-        rows = [vars(result) | {"tasks": {}, "given": {}} for result in results]
+        rows: list[object] = [vars(result) | {"tasks": {}, "given": {}} for result in results]
         saved = {"about": about, "tasks": {r.notebook: r.tasks for r in results}, "results": rows}
         write_atomically(self.path / "class.json", json.dumps(saved, default=vars))
         self._loaded = (0, 0)
@@ -144,4 +144,4 @@ class Store:
 
 def _result(row: dict[str, Any], tasks: dict[str, Task]) -> Result:
     answers = {name: Answer(**fields) for name, fields in row["answers"].items()}
-    return Result(**row | {"tasks": tasks, "answers": answers})
+    return replace(Result(**row), tasks=tasks, answers=answers)

@@ -55,8 +55,8 @@ def gradescope_results(result: Result) -> str:
         answer = result.answers[name]
         found = "Your instructor marks this." if answer.text else "No answer was found."
         lines.append(f"{result.tasks[name].title}: unmarked. {answer.doubt or found}")
-    report = {"output": "\n".join(lines), "output_format": "text", "tests": tests}
+    report: dict[str, object] = {"output": "\n".join(lines), "output_format": "text"}
     # Gradescope refuses a file with neither a score nor tests; given tests alone, it adds them up.
     if result.score is not None or not tests or TOTAL in result.given:
         report = {"score": result.score or 0} | report
-    return json.dumps(report, indent=2) + "\n"
+    return json.dumps(report | {"tests": tests}, indent=2) + "\n"

@@ -87,7 +87,7 @@ def _spreadsheet(results: Sequence[Result], pages: Sequence[str], matches: Match
     for result, page in zip(results, pages, strict=True):
         earned = defaultdict[str, object](str, {n: result.earned(n) for n in result.tasks})
         earned |= {name: why for name, why in result.waiting.items() if why == "unmarked"}
-        row = [result.student, result.score, result.max_score or "", result.progress]
+        row: list[object] = [result.student, result.score, result.max_score or "", result.progress]
         row += [*(earned[name] for name in tasks), result.notebook, result.file, page]
         rows.append([_cell(cell) for cell in (*row, " | ".join(remarks(result, matches)))])
     return to_csv(rows)
