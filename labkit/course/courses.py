@@ -73,14 +73,17 @@ class Course:
             "with --course or, if this one's checks and points suit it, pass --any-release."
         )
 
-    def as_handed_out(self, notebooks: Iterable[Notebook]) -> "Course":
+    def as_handed_out(self, notebooks: Iterable[Notebook], any_release: bool = False) -> "Course":
         """Return this course less the TODOs that most of a class's ``notebooks`` never had.
+
+        With ``any_release``, it marks a notebook whichever course released it.
 
         Raises:
             ValueError: If most of them were released by a course that differs from this one.
         """
+        course = replace(self, stamps={}) if any_release else self
         homes = [(copy, recognise(copy.cells, self.assignments)) for copy in notebooks]
-        differences = [self.difference(copy) for copy, home in homes if home]
+        differences = [course.difference(copy) for copy, home in homes if home]
         if 2 * sum(map(bool, differences)) > len(differences):
             raise ValueError(f"Nothing was marked. {max(differences, key=differences.count)}")
         assignments = []
@@ -88,11 +91,7 @@ class Course:
             asked = [self._asked(one, copy) for copy, home in homes if home is one]
             kept = [n for n in one.points if 2 * sum(n in names for names in asked) >= len(asked)]
             assignments.append(replace(one, points={name: one.points[name] for name in kept}))
-        return replace(self, assignments=assignments)
-
-    def ignoring_stamps(self) -> "Course":
-        """Return this course, made to mark a notebook whichever course released it."""
-        return replace(self, stamps={})
+        return replace(course, assignments=assignments)
 
     def _asked(self, assignment: Assignment, copy: Notebook) -> set[str]:
         """Return the exercises that one student's copy was released with."""

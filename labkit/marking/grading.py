@@ -142,7 +142,7 @@ def _read_and_run(
         count = sum(bool(submission.files) for submission in batch.submissions)
         say(f"Platform: {batch.platform}. Students: {count}. If wrong, pass --platform.")
     notebooks = [f.notebook for one in batch.submissions for f in one.files if f.notebook]
-    course = (course.ignoring_stamps() if options.any_release else course).as_handed_out(notebooks)
+    course = course.as_handed_out(notebooks, options.any_release)
     chosen, works = choose(
         batch, course, course.named(options.notebook) if options.notebook else None
     )

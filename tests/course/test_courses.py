@@ -114,7 +114,7 @@ def test_a_class_with_another_version_is_refused(built_in, adapt, tmp_path, chan
     theirs = adapt(change)
     with pytest.raises(ValueError, match=f"{LAB} that was handed out .* points of {name}\\."):
         built_in.as_handed_out([theirs])
-    assert not built_in.ignoring_stamps().difference(theirs)
+    assert not built_in.as_handed_out([theirs], any_release=True).difference(theirs)
     assert not built_in.difference(theirs._replace(stamp=None))
     own = load_course(tmp_path).as_handed_out([theirs])
     assert name in own.named("02").points | own.papers[LAB].points

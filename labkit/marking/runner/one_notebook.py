@@ -31,7 +31,7 @@ def check_notebook(
         assignment: Assignment | None = Assignment(path.stem, points, [], files=files)
     else:
         course, records = load_course(None if records else folder), []
-        course = course.ignoring_stamps() if any_release else course.as_handed_out([notebook])
+        course = course.as_handed_out([notebook], any_release)
         assignment = recognise(notebook.cells, course.assignments)
     if not (assignment and assignment.points):
         raise ValueError(
