@@ -9,7 +9,7 @@ from labkit.checks.exercise import Exercise
 from labkit.checks.exercises import EXERCISES
 from labkit.checks.faults import CheckFailed
 from labkit.checks.notebook import in_notebook, say, shell
-from labkit.checks.observing.calling import silenced
+from labkit.checks.observing.student_code import silenced
 from labkit.checks.records.checks_file import read_exercises
 from labkit.checks.verdicts import Verdict, decide
 

@@ -13,9 +13,9 @@ from labkit.checks.exercise import Exercise
 from labkit.checks.faults import STUB_LEFT, Fault, made, summarise
 from labkit.checks.hints.naming import is_stub, look_further, unsteady, with_line
 from labkit.checks.judging.compare import judge
-from labkit.checks.judging.sources import functions_of
-from labkit.checks.observing.calling import isolated, watching
+from labkit.checks.judging.editing import functions_of
 from labkit.checks.observing.observation import draw, observe
+from labkit.checks.observing.student_code import isolated, watching
 
 UNWRITTEN = (
     "It is not written yet. Put your code in place of `raise NotImplementedError`, run that cell, "

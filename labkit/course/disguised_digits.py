@@ -1,7 +1,7 @@
 """Finding MNIST's own digits in a set of samples, even after a light disguise.
 
-The harness seeks near copies in features, and only among the reference images that it kept. This
-search works on pixels, and covers all 70,000 training and test digits.
+The harness seeks near copies in features, which a blur or a shift moves far. This search works on
+pixels, and covers all 70,000 training and test digits.
 """
 
 import math

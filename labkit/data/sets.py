@@ -37,7 +37,8 @@ def _read(items: Sequence[Item], size: int | None, value_range: ValueRange) -> T
                     f"{source.count:,} images of {size}×{size} take over {MAX_BYTES // 2**30} GiB "
                     "of memory. Choose a smaller size, or fewer images."
                 )
-            resized += len(batch) * (batch.shape[2:] != (size, size))
+            if batch.shape[2:] != (size, size):
+                resized += len(batch)
             parts.append(convert(batch, None, size, "box"))
             bar.update(len(batch))
     if not parts:

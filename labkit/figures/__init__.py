@@ -11,8 +11,9 @@ __all__ = ["explore", "show", "table"]
 
 # Notebooks import these without naming the folder: `from labkit.figures import anatomy`.
 _MODULES = {
-    **{name: f"lecture.{name}" for name in ("anatomy", "bias", "inside", "rungs", "triangle")},
+    **{name: f"lecture.{name}" for name in ("anatomy", "inside", "rungs", "triangle")},
     **{name: f"practice.{name}" for name in ("flashcards", "gaming", "study", "worked")},
+    "bias": "lecture.fid_bias",
     "ring": "lecture.ring_panels",
 }
 

@@ -102,22 +102,3 @@ class Monitor:
     def figure(self) -> Figure:
         """The picture as it stands."""
         return training(self.losses, self.previews, self.steps)
-
-
-@styled
-def fid_by_steps(scores: Mapping[int, float], real: float, drawn: Mapping[int, Tensor]) -> Figure:
-    """FID against the number of steps, above that of ``real`` digits, beside the samples."""
-    figure = new_figure(2.9)
-    left, right = figure.subplots(1, 2, width_ratios=[1, 1.15])
-    left.loglog(list(scores), list(scores.values()), "o-", label="the flow")
-    left.axhline(real, color="black", linestyle="--", linewidth=1, label="real digits")
-    left.set(xlabel="Euler steps $K$", ylabel="FID")
-    left.set_xticks(list(scores), [str(k) for k in scores])
-    left.yaxis.set_major_formatter("{x:g}")
-    left.minorticks_off()
-    left.set_yticks(
-        [y for y in (0.5, 1, 2, 5, 10, 20, 50) if real / 2 < y < 2 * max(scores.values())]
-    )
-    left.legend()
-    draw_rows(right, {f"$K$ = {k}": images[:10] for k, images in drawn.items()})
-    return figure

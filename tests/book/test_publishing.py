@@ -105,9 +105,12 @@ def test_the_built_front_page_links_to_its_wheel():
 @pytest.mark.slow
 def test_the_wheel_has_student_notebooks_and_no_solution_rubric_or_exam(tmp_path):
     with zipfile.ZipFile(build_wheel(ROOT, tmp_path)) as wheel:
-        names = [name for name in wheel.namelist() if not name.endswith((".gz", ".safetensors"))]
+        binary = (".gz", ".npz", ".safetensors")
+        names = [name for name in wheel.namelist() if not name.endswith(binary)]
         texts = {name: wheel.read(name).decode() for name in names}
-    notebooks = {Path(name).name: texts[name] for name in names if "course/notebooks/" in name}
+    notebooks = {
+        Path(name).name: texts[name] for name in names if re.search(r"notebooks/.*ipynb", name)
+    }
     student = ROOT / "notebooks/student"
     assert notebooks == {path.name: path.read_bytes().decode() for path in student.glob("*.ipynb")}
     cells = [c for path in ROOT.glob("notebooks/solved/*.ipynb") for c in open_notebook(path).cells]

@@ -12,7 +12,7 @@ import torch
 from labkit.checks import EXERCISES, Verdict, verdict
 from labkit.checks.exercises.generators import flow_loss
 from labkit.checks.hints import repair
-from labkit.checks.judging import differences, sources
+from labkit.checks.judging import differences, editing
 from labkit.checks.observing.observation import draw
 from labkit.checks.records.evidence import Witness, confirm, request
 from labkit.course.courses import load_course
@@ -95,7 +95,7 @@ def test_a_request_holds_no_result_and_no_public_case():
 def mutants(exercise):
     """The right answer, with each use of an argument made regular, clipped or constant."""
     formula = exercise.formula or exercise.reference
-    tree = ast.parse(sources.source_of(formula))
+    tree = ast.parse(editing.source_of(formula))
     forward = formula.forward if exercise.is_class else formula
     arguments = set(inspect.signature(forward).parameters) - {"self"}
     body = next(n for n in ast.walk(tree) if getattr(n, "name", "") == forward.__name__).body
@@ -126,8 +126,8 @@ def test_no_answer_that_misreads_an_argument_passes(name):
             changed.append(True)
             return new if isinstance(x, torch.Tensor) else new.numpy() if new.ndim else new.item()
 
-        mutant = sources.define(
-            source, formula.__name__, sources.scope_of(formula) | {"spoil": spoil}
+        mutant = editing.define(
+            source, formula.__name__, editing.scope_of(formula) | {"spoil": spoil}
         )
         local, _ = Witness([{"name": name, "record": None, "cases": []}]).examine(
             name, mutant, False

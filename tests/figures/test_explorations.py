@@ -14,7 +14,15 @@ from scipy import integrate, stats
 
 import labkit
 from labkit.figures import explorations, explore
-from labkit.figures.explorations import NAMES, as_html, as_widget, balls, build, modes, ranking
+from labkit.figures.explorations import (
+    NAMES,
+    as_html,
+    as_widget,
+    balls,
+    build,
+    modes,
+    sample_counts,
+)
 from labkit.figures.explorations.definition import Exploration, Painter, Slider
 from labkit.figures.explorations.sheet import Sheet
 from labkit.figures.style import new_figure
@@ -131,7 +139,7 @@ def test_the_ladder_reads_the_closed_form(t, dim):
 
 
 def test_the_ranking_measures_the_true_fid_plus_its_bias():
-    measured = ranking.measure(np.random.default_rng(1), true_fid=0.48, n=300)
+    measured = sample_counts.measure(np.random.default_rng(1), true_fid=0.48, n=300)
     bias = labkit.fid_bias(np.eye(64) / 10, 300, 300)
     assert measured.mean() == pytest.approx(0.48 + bias, rel=0.05)
 

@@ -83,7 +83,7 @@ def test_the_monitor_is_live_only_outside_the_book(book, monkeypatch):
 @pytest.mark.parametrize(
     ("module", "names"),
     [
-        (flow, "Monitor paths noise_to_digits fid_by_steps"),
+        (flow, "Monitor paths noise_to_digits"),
         (first_flow, "Monitor paths noise_to_digits field to_infinity"),
         (ablations, "load stored dots"),
     ],

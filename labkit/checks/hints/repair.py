@@ -15,7 +15,7 @@ from typing import Any
 
 from labkit.checks.faults import Fault
 from labkit.checks.hints import edits
-from labkit.checks.observing.calling import is_students, silenced, traced
+from labkit.checks.observing.student_code import is_students, silenced, traced
 
 # The search is limited by counts, not by time, so it finds the same on every machine.
 MAX_EDITS = 1500

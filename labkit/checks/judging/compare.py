@@ -12,7 +12,7 @@ from labkit.checks import faults
 from labkit.checks.exercise import Case, Exercise, Mistake
 from labkit.checks.faults import Fault, made
 from labkit.checks.judging import differences
-from labkit.checks.judging.suspects import OF_ANY_RESULT, Suspect, lineup, rounds
+from labkit.checks.judging.expected import OF_ANY_RESULT, Candidate, candidates_of, rounds
 from labkit.checks.observing.observation import Observation, to_array
 
 
@@ -30,7 +30,7 @@ class Comparison:
         self.ran = [c for c, got in seen.items() if (got.kinds or got.crash) and not c.refused]
         self.deciding = [case for case in self.ran if case.decides]
         self.right = max(
-            lineup(exercise).right, key=lambda s: sum(self.fits(s, c) for c in self.deciding)
+            candidates_of(exercise).right, key=lambda s: sum(self.fits(s, c) for c in self.deciding)
         )
 
     def faults(self) -> list[Fault]:
@@ -47,9 +47,9 @@ class Comparison:
                 distinct.setdefault(fault.title, fault)
         return list(distinct.values())
 
-    def fits(self, suspect: Suspect, case: Case) -> bool:
-        """Whether a suspect does on a case what the answer did."""
-        yours, theirs = self.seen[case], suspect.on(case)
+    def fits(self, candidate: Candidate, case: Case) -> bool:
+        """Whether a candidate does on a case what the answer did."""
+        yours, theirs = self.seen[case], candidate.on(case)
         if yours.crash or theirs.crash:
             return bool(yours.crash and theirs.crash)
         if self._plain_facts(yours) != self._plain_facts(theirs):
@@ -85,9 +85,9 @@ class Comparison:
             yours, expected = self.seen[case].gradients, self.right.on(case).gradients
             if not differences.gradients_agree(yours, expected):
                 alike = [
-                    suspect
-                    for suspect in (lineup(self.exercise).known if self.search else [])
-                    if (theirs := suspect.on(case).gradients)
+                    candidate
+                    for candidate in (candidates_of(self.exercise).known if self.search else [])
+                    if (theirs := candidate.on(case).gradients)
                     and differences.gradients_agree(yours, theirs)
                 ]
                 known = self._only(alike, self.deciding)
@@ -103,8 +103,8 @@ class Comparison:
             return []
         case = next(c for c in self.deciding if not self.fits(self.right, c))
         trivial = self._trivial()
-        if self.search and trivial is not faults.CONSTANT and (suspect := self._recognise()):
-            return self._accuse(suspect, case, earns=not trivial)
+        if self.search and trivial is not faults.CONSTANT and (candidate := self._recognise()):
+            return self._accuse(candidate, case, earns=not trivial)
         if trivial:
             return [made(trivial, case=case)]
         fault = self._explain(case)
@@ -136,46 +136,46 @@ class Comparison:
                 return faults.UNCHANGED
         return None
 
-    def _recognise(self) -> Suspect | None:
+    def _recognise(self) -> Candidate | None:
         """Return the fewest mistakes that explain the results; None if none do, or in a tie."""
         telling = [case for case in self.ran if not (case.simple or case.exposes)]
-        # Clues and failed cases go first, because they rule a suspect out soonest.
+        # Clues and failed cases go first, because they rule a candidate out soonest.
         telling.sort(key=lambda case: (not case.clue, self.fits(self.right, case)))
         numbers = [case for case in telling if self.seen[case].finite]
         crashes = [case for case in telling if self.seen[case].crash]
         # Errors and NaN have too many causes, so name a mistake only if some number is wrong.
         if self._right_on(numbers):
             return self._by_crashes(telling) if numbers and crashes else None
-        for suspects in rounds(self.exercise):
-            if fitting := [s for s in suspects if all(self.fits(s, case) for case in numbers)]:
+        for candidates in rounds(self.exercise):
+            if fitting := [s for s in candidates if all(self.fits(s, case) for case in numbers)]:
                 # A second mistake may account for the crashes too.
-                pairs = lineup(self.exercise).pairs if crashes else []
+                pairs = candidates_of(self.exercise).pairs if crashes else []
                 more = [s for s in pairs if set(s.mistakes) > set(fitting[0].mistakes)]
                 whole = (self._only(group, telling) for group in (fitting, more))
                 return next(filter(None, whole), None) or self._only(fitting, numbers)
         for case in (case for case in self.ran if case.clue and case.exposes):
-            suspect = self._only([self.right, *lineup(self.exercise).known], [case])
-            if suspect and suspect.mistakes == (case.exposes,):
-                return suspect
+            candidate = self._only([self.right, *candidates_of(self.exercise).known], [case])
+            if candidate and candidate.mistakes == (case.exposes,):
+                return candidate
         return None
 
-    def _only(self, suspects: list[Suspect], cases: list[Case]) -> Suspect | None:
-        """Return a suspect that fits all the cases, unless one with other mistakes does too."""
-        fitting = [s for s in suspects if all(self.fits(s, case) for case in cases)]
+    def _only(self, candidates: list[Candidate], cases: list[Case]) -> Candidate | None:
+        """Return a candidate that fits all the cases, unless one with other mistakes does too."""
+        fitting = [s for s in candidates if all(self.fits(s, case) for case in cases)]
         return fitting[0] if len({s.mistakes for s in fitting}) == 1 else None
 
-    def _by_crashes(self, telling: list[Case]) -> Suspect | None:
+    def _by_crashes(self, telling: list[Case]) -> Candidate | None:
         """Return the one mistake that is right where the answer is, and crashes where it does."""
         if any(self._explain(case).title for case in telling if self.seen[case].crash):
             return None  # its exception names it
-        return self._only(lineup(self.exercise).known, telling)
+        return self._only(candidates_of(self.exercise).known, telling)
 
-    def _accuse(self, suspect: Suspect, case: Case, earns: bool) -> list[Fault]:
-        """Return the suspect's mistakes, and any crash or NaN that they don't explain."""
+    def _accuse(self, candidate: Candidate, case: Case, earns: bool) -> list[Fault]:
+        """Return the candidate's mistakes, and any crash or NaN that they don't explain."""
         crash = next((got.evidence for c in self.deciding if (got := self.seen[c].crash)), "")
-        vague = len(suspect.mistakes) > 1 and suspect.mistakes[-1] in OF_ANY_RESULT
-        found = [made(m, crash, slip=earns, case=case, vague=vague) for m in suspect.mistakes]
-        broken = [c for c in self.deciding if not (self.seen[c].finite or self.fits(suspect, c))]
+        vague = len(candidate.mistakes) > 1 and candidate.mistakes[-1] in OF_ANY_RESULT
+        found = [made(m, crash, slip=earns, case=case, vague=vague) for m in candidate.mistakes]
+        broken = [c for c in self.deciding if not (self.seen[c].finite or self.fits(candidate, c))]
         found += [self._explain(c) for c in broken if self.seen[c].crash and not c.exposes]
         # One NaN may be rounding, so report an exposed mistake only if half of its cases break.
         exposing = Counter(c.exposes for c in self.deciding)

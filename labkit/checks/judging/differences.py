@@ -38,10 +38,7 @@ def gradients_agree(yours: Arrays | None, expected: Arrays | None) -> bool:
     if not expected or not yours:
         return not expected
     ends = np.cumsum([gradient.shape[1] for gradient in expected])[:-1]
-    ours, theirs = (
-        np.hstack(expected),
-        np.hstack(yours),
-    )  # one of our parameters may be two of theirs
+    ours, theirs = np.hstack(expected), np.hstack(yours)  # one of ours may be two of theirs
     if ours.shape != theirs.shape:
         return False
     return all(

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from labkit.checks.exercise import Case, Subject
 from labkit.checks.faults import FROZEN, NOT_A_MODULE, UNREGISTERED
-from labkit.checks.observing.calling import copied, crashes, seed_all
+from labkit.checks.observing.student_code import copied, crashes, seed_all
 
 SETTINGS = ("eps", "stride", "dilation", "groups", "max_norm", "padding_idx")
 

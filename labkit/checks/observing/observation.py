@@ -14,9 +14,9 @@ from torch import Tensor, nn
 
 from labkit.checks.exercise import Case, Exercise, Subject
 from labkit.checks.faults import IN_PLACE
-from labkit.checks.observing import calling
-from labkit.checks.observing.calling import Crash, as_crash, copied, differ, isolated, seed_all
+from labkit.checks.observing import student_code
 from labkit.checks.observing.layers import Unfit, list_layers
+from labkit.checks.observing.student_code import Crash, as_crash, copied, differ, isolated, seed_all
 
 Arrays = tuple[np.ndarray, ...]
 
@@ -122,7 +122,7 @@ def _call(exercise: Exercise, subject: Subject, args: Sequence[Any], seed: int) 
     """Return the things that the answer returns, as a sequence even if there is one."""
     assert subject.call
     seed_all(seed := seed + 10**6)  # not one that a student would choose
-    with calling.AlignedDraws(seed) if exercise.random else nullcontext():
+    with student_code.AlignedDraws(seed) if exercise.random else nullcontext():
         result = subject.call(*args)
     return result if len(exercise.parts) > 1 and isinstance(result, tuple | list) else [result]
 

@@ -11,9 +11,9 @@ from torch import Tensor
 
 from labkit.checks.exercise import Case, Exercise, Mistake
 from labkit.checks.exercises import EXERCISES
-from labkit.checks.judging.suspects import Lineup, Suspect, lineup
-from labkit.checks.observing.calling import Crash, isolated
+from labkit.checks.judging.expected import Candidate, Candidates, candidates_of
 from labkit.checks.observing.observation import Observation, draw, to_array
+from labkit.checks.observing.student_code import Crash, isolated
 from labkit.checks.records.encoding import decode, decode_observation, encode_observation
 from labkit.checks.records.shipping import Packer, pack_case, unpack, unpack_case
 
@@ -28,17 +28,17 @@ def record(exercise: Exercise, secrets: Collection[Any] = ()) -> dict[str, Any]:
     """Return what a student's check needs of an exercise, with the code of none of ``secrets``."""
     packer, cases = Packer(secrets), draw(exercise)
     mistakes = list(exercise.mistakes)
-    tables: dict[str, list[Any]] = {kind: [] for kind in Lineup._fields}
+    tables: dict[str, list[Any]] = {kind: [] for kind in Candidates._fields}
     room = MAX_PAIRS_MB * 10**6
     with isolated():
-        for kind, suspects in lineup(exercise)._asdict().items():
-            for suspect in suspects:
-                if len(suspect.mistakes) > 1 and room < 0:
+        for kind, candidates in candidates_of(exercise)._asdict().items():
+            for candidate in candidates:
+                if len(candidate.mistakes) > 1 and room < 0:
                     break
-                mistakes += [mistake for mistake in suspect.mistakes if mistake not in mistakes]
-                seen = [encode_observation(_public(suspect.on(case))) for case in cases]
-                tables[kind].append([[mistakes.index(m) for m in suspect.mistakes], seen])
-                room -= len(json.dumps(seen)) if len(suspect.mistakes) > 1 else 0
+                mistakes += [mistake for mistake in candidate.mistakes if mistake not in mistakes]
+                seen = [encode_observation(_public(candidate.on(case))) for case in cases]
+                tables[kind].append([[mistakes.index(m) for m in candidate.mistakes], seen])
+                room -= len(json.dumps(seen)) if len(candidate.mistakes) > 1 else 0
     return {name: getattr(exercise, name) for name in _PLAIN} | {
         "uses": exercise.uses,
         "reference": packer.pack(exercise.reference) if exercise.ship else None,
@@ -104,14 +104,14 @@ def _from_record(saved: Mapping[str, Any], earlier: Exercise | None) -> Exercise
             exposes = titled.setdefault(case.exposes.title, case.exposes)
             cases[place] = replace(case, exposes=exposes)
 
-    def suspect(places: list[int], table: list[Any]) -> Suspect:
+    def candidate(places: list[int], table: list[Any]) -> Candidate:
         def on(case: Case) -> Observation:
             return seen[case.seed]  # in the first draw, a case's seed is its place
 
         seen = [decode_observation(row) for row in table]
-        return Suspect(tuple(mistakes[place] for place in places), on)
+        return Candidate(tuple(mistakes[place] for place in places), on)
 
-    tables = {kind: [suspect(*row) for row in rows] for kind, rows in saved["tables"].items()}
+    tables = {kind: [candidate(*row) for row in rows] for kind, rows in saved["tables"].items()}
     return Exercise(
         **{name: saved[name] for name in _PLAIN},
         reference=unpack(saved["reference"]),
@@ -119,12 +119,12 @@ def _from_record(saved: Mapping[str, Any], earlier: Exercise | None) -> Exercise
         mistakes=mistakes,
         earlier=earlier,
         prepare=unpack(saved["prepare"]),
-        recorded=Lineup(**tables),
+        recorded=Candidates(**tables),
     )
 
 
 def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 held functions only, and of each suspect only its results."""
+    """Format 1 held functions only, and of each candidate only its results."""
 
     def observation(data: Any) -> Observation:
         if (result := decode(data)) is None:
@@ -143,7 +143,7 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
     return old | dict.fromkeys(["uses", "reference", "prepare", "random", "is_class"]) | {
         "symbol": old["name"],
         "mistakes": [[m["title"], m["message"], m["error"]] for m in mistakes],
-        "tables": dict.fromkeys(Lineup._fields, []) | {
+        "tables": dict.fromkeys(Candidates._fields, []) | {
             "right": [[[], table(old["results"])]],
             "known": [row for row in rows if row[0][0] < count],
             "mixed_arguments": [row for row in rows if row[0][0] >= count],

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from labkit.checks.observing.calling import Crash
 from labkit.checks.observing.observation import Observation
+from labkit.checks.observing.student_code import Crash
 
 
 def _refuse(value: Any) -> Any:

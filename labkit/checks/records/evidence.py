@@ -12,8 +12,8 @@ from typing import Any
 from labkit.checks.exercise import Case, Exercise
 from labkit.checks.exercises import EXERCISES
 from labkit.checks.judging.compare import judge
-from labkit.checks.observing.calling import isolated, silenced
 from labkit.checks.observing.observation import draw, observe
+from labkit.checks.observing.student_code import isolated, silenced
 from labkit.checks.records.checks_file import from_records, record
 from labkit.checks.records.encoding import decode_observation, encode_observation
 from labkit.checks.records.shipping import Packer, pack_case, unpack_case

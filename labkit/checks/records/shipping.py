@@ -15,7 +15,7 @@ from typing import Any
 from torch import nn
 
 from labkit.checks.exercise import Case, Exercise, Mistake
-from labkit.checks.judging.sources import define, scope_of, source_of
+from labkit.checks.judging.editing import define, scope_of, source_of
 from labkit.checks.records import encoding
 
 _LIBRARIES = {"labkit", "torch", "numpy", "scipy", *sys.stdlib_module_names} - {"__main__"}

@@ -9,10 +9,10 @@ from labkit.checks.exercise import Exercise, Mistake, replacements
 from labkit.checks.faults import summarise
 from labkit.checks.judging.compare import Comparison, judge
 from labkit.checks.judging.differences import agree
-from labkit.checks.judging.sources import source_of
-from labkit.checks.judging.suspects import lineup, mistaken
-from labkit.checks.observing.calling import isolated
+from labkit.checks.judging.editing import source_of
+from labkit.checks.judging.expected import candidates_of, mistaken
 from labkit.checks.observing.observation import draw, observe, prepare, run
+from labkit.checks.observing.student_code import isolated
 from labkit.checks.records.checks_file import from_records, record
 from labkit.checks.records.encoding import encode, encode_observation
 from labkit.checks.records.evidence import further_cases
@@ -67,7 +67,7 @@ def problem_with(exercise: Exercise, mistake: Mistake) -> str | None:
         if [fault.title for fault in faults] == [mistake.title]:
             continue
         comparison = Comparison(exercise, seen, search=True)
-        for other in lineup(exercise).known:
+        for other in candidates_of(exercise).known:
             alike = all(comparison.fits(other, case) for case in comparison.deciding)
             if alike and other.mistakes != (mistake,) and any(o.results for o in seen.values()):
                 title = other.mistakes[0].title

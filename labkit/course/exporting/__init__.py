@@ -19,7 +19,7 @@ from labkit.checks.notebook import shell, wrapped
 from labkit.course.exporting import trial
 from labkit.course.exporting.loading import import_lab
 from labkit.course.exporting.pieces import LAB, choose
-from labkit.course.exporting.sources import Notebook
+from labkit.course.exporting.sources import LiveNotebook
 from labkit.course.exporting.writer import write_module
 from labkit.files import write_atomically
 
@@ -67,7 +67,7 @@ def destination(path: str | os.PathLike[str]) -> Path:
 
 def draft() -> dict[str, Any]:
     """Read the running IPython shell. Return the module's code and notes, as plain JSON data."""
-    notebook = Notebook(shell())
+    notebook = LiveNotebook(shell())
     if not any(EXERCISES[name].symbol in notebook.variables or name in latest for name in LAB):
         raise ValueError("No TODO cell of the U-Net lab has run: run the cells from the top first.")
     pieces = {name: choose(EXERCISES[name], notebook.variables) for name in LAB}

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from labkit.course.exporting.sources import Notebook, Scope, Unwritable
+from labkit.course.exporting.sources import LiveNotebook, Scope, Unwritable
 
 MAX_VALUE_CHARACTERS = 200_000
 
 
-def imports(wanted: str, value: Any, notebook: Notebook, scope: Scope) -> list[str]:
+def imports(wanted: str, value: Any, notebook: LiveNotebook, scope: Scope) -> list[str]:
     """If ``value`` is from a library, return its import, then those of the submodules in use."""
     typed = [found.node for found in notebook.statements(scope)]
     if isinstance(value, ModuleType):

@@ -13,7 +13,7 @@ import torch
 import labkit
 from labkit.checks import EXERCISES, Verdict, verdict
 from labkit.checks.notebook import say
-from labkit.checks.observing.calling import isolated
+from labkit.checks.observing.student_code import isolated
 from labkit.course.exporting.pieces import LAB, stand_in
 from labkit.models import saving
 

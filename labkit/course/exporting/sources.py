@@ -56,7 +56,7 @@ class Found(NamedTuple):
         return _SOLUTION_MARK.sub("", text).strip().removeprefix("#\n")
 
 
-class Notebook:
+class LiveNotebook:
     """What has run in an IPython shell, and the variables that it left."""
 
     def __init__(self, shell: Any) -> None:

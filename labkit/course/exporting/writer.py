@@ -24,13 +24,13 @@ from torch import nn
 import labkit
 from labkit.course.exporting.literals import imports, literal
 from labkit.course.exporting.pieces import SKELETON, Piece, stand_in
-from labkit.course.exporting.sources import Found, Notebook, Scope, Unwritable, global_names
+from labkit.course.exporting.sources import Found, LiveNotebook, Scope, Unwritable, global_names
 from labkit.nets import UNetSkeleton
 
 _WIRING = "class UNet(UNetSkeleton):\n    forward = labkit.UNet.forward"
 
 
-def write_module(notebook: Notebook, pieces: dict[str, Piece]) -> str:
+def write_module(notebook: LiveNotebook, pieces: dict[str, Piece]) -> str:
     """Return the module's code. A piece that cannot be written is replaced in ``pieces``."""
     while True:
         writer = _Writer(notebook, list(pieces.values()))
@@ -42,7 +42,7 @@ def write_module(notebook: Notebook, pieces: dict[str, Piece]) -> str:
 
 
 class _Writer:
-    def __init__(self, notebook: Notebook, pieces: list[Piece]) -> None:
+    def __init__(self, notebook: LiveNotebook, pieces: list[Piece]) -> None:
         self.notebook, self.pieces, self.piece = notebook, pieces, pieces[0]
         self.symbols = {piece.exercise.symbol for piece in pieces}
         self.names: dict[Hashable, str] = {id(labkit): "labkit", id(UNetSkeleton): "UNetSkeleton"}

@@ -15,7 +15,8 @@ from labkit.figures.markup import publish
 from labkit.figures.style import as_svg
 
 NAMES = ("attention", "ladder", "ranking", "balls", "ring", "modes", "flow")
-_MODULES = {"attention": "query", "ring": "arc", "flow": "denoising"}  # the rest have their name
+# The rest are in a module of their own name.
+_MODULES = {"attention": "query", "ranking": "sample_counts", "ring": "arc", "flow": "denoising"}
 
 
 def build(name: str) -> Exploration:

@@ -21,12 +21,7 @@ def judge(job: Job, reply: dict[str, Any], course: Course) -> Outcome:
     for name in job.assignment.points:
         try:
             mark = _mark(course.exercises[name], reply["attempts"][name])
-        except (
-            LookupError,
-            TypeError,
-            ValueError,
-            OverflowError,
-        ):  # there is none, or it is malformed
+        except (LookupError, TypeError, ValueError, OverflowError):  # it is absent or malformed
             text = "The notebook was stopped before this could pass."
             mark = Mark(ending, text, doubt=question("The notebook", STOPS[ending]))
         marks[name] = _note_text_cell(job, course.exercises[name].symbol, mark)

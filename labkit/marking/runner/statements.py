@@ -168,11 +168,9 @@ def parse(source: str) -> list[ast.stmt]:
 def known_statements(demonstrations: tuple[str, ...]) -> tuple[set[frozenset[str]], set[str]]:
     """Return the names in each of the course's statements that does work, and what it defines."""
     nodes = [node for source in demonstrations for node in parse(source)]
-    for node in nodes:
-        (
-            _reads(node),
-            _outside_functions(node),
-        )  # cached for the workers, whose notebooks hold the same cells
+    for node in nodes:  # fill these caches for the workers, whose notebooks hold the same cells
+        _reads(node)
+        _outside_functions(node)
     work = [part for node in nodes if not _only_defines(node) for part in ast.walk(node)]
     return {_names(part) for part in work if isinstance(part, ast.stmt)}, set(map(_bound, nodes))
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from labkit.assets import manifest
+from labkit.data.image_writer import write_images
 from labkit.data.pixels import Pixels, Quantiser
-from labkit.data.writing import write_images
 from labkit.models.flow_matching import sample
 from labkit.models.recipes.pinned import RECIPES, pretrained
 from labkit.models.saving import load

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from labkit.checks import Case, Mistake, Subject, function_exercise
 from labkit.checks.exercises.generators import flow_loss as earlier
-from labkit.checks.observing.calling import copied
 from labkit.checks.observing.facts import first_of_each, near, standard
 from labkit.checks.observing.stand_ins import Field
+from labkit.checks.observing.student_code import copied
 from labkit.models.flow_matching import flow_loss
 
 LR = 0.01

@@ -12,8 +12,8 @@ from labkit import nets
 from labkit.checks import Case, Mistake, Subject, build, in_running_order, module_exercise
 from labkit.checks.exercises.networks import sinusoidal_embedding as ladder
 from labkit.checks.exercises.networks.wrong_layers import NOT_SILU, OTHER_ACTIVATION
-from labkit.checks.observing.calling import crashes
 from labkit.checks.observing.layers import set_parameters, unregistered
+from labkit.checks.observing.student_code import crashes
 
 
 class Formula(nn.Module):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from labkit.checks import Mistake
-from labkit.checks.observing.calling import crashes
+from labkit.checks.observing.student_code import crashes
 
 MISTAKES = [
     Mistake("t not checked",

@@ -1,7 +1,7 @@
 """The expected side of a check: the right answers, and the mistakes that might explain a wrong one.
 
-Each is a :class:`Suspect`, which can say what it does on a case. It runs the instructor's code, or
-looks in the tables of a ``.checks.json`` file.
+Each is a :class:`Candidate`, which can say what it does on a case. It runs the instructor's code,
+or looks in the tables of a ``.checks.json`` file.
 """
 
 import inspect
@@ -15,27 +15,27 @@ import numpy as np
 
 from labkit.checks.exercise import Case, Exercise, Mistake, replacements
 from labkit.checks.judging.differences import agree
-from labkit.checks.judging.sources import apply, define, scope_of, source_of
+from labkit.checks.judging.editing import apply, define, scope_of, source_of
 from labkit.checks.observing.observation import Observation, observe
 
 FORMS_IN_PAIRS = 2  # how many forms of each mistake are paired, where the search would be slow
 
 
-class Suspect(NamedTuple):
+class Candidate(NamedTuple):
     """An answer that makes exactly these ``mistakes``, and what it does ``on`` a case."""
 
     mistakes: tuple[Mistake, ...]
     on: Callable[[Case], Observation]
 
 
-class Lineup(NamedTuple):
-    """An exercise's suspects: the right answers, and then the rest, from the fewest mistakes up."""
+class Candidates(NamedTuple):
+    """What an answer is compared with: the right answers, then from the fewest mistakes up."""
 
-    right: list[Suspect]
-    known: list[Suspect]
-    mixed_arguments: list[Suspect]
-    pairs: list[Suspect]
-    triples: list[Suspect]
+    right: list[Candidate]
+    known: list[Candidate]
+    mixed_arguments: list[Candidate]
+    pairs: list[Candidate]
+    triples: list[Candidate]
 
 
 def _whole(title: str, what: str) -> Mistake:
@@ -58,20 +58,20 @@ OF_ANY_RESULT: dict[Mistake, Callable[[np.ndarray], Any]] = {
 }
 
 
-def rounds(exercise: Exercise) -> Iterator[Iterable[Suspect]]:
+def rounds(exercise: Exercise) -> Iterator[Iterable[Candidate]]:
     """Yield the explanations to try, in rounds: single mistakes first, then combinations."""
-    suspects = lineup(exercise)
+    candidates = candidates_of(exercise)
     slips = {} if exercise.is_class else OF_ANY_RESULT
-    yield suspects.known
-    yield [_changed(suspects.right[0], slip) for slip in slips] + suspects.mixed_arguments
-    yield suspects.pairs
-    yield suspects.triples
-    yield (_changed(suspect, slip) for suspect in suspects.known for slip in slips)
+    yield candidates.known
+    yield [_changed(candidates.right[0], slip) for slip in slips] + candidates.mixed_arguments
+    yield candidates.pairs
+    yield candidates.triples
+    yield (_changed(candidate, slip) for candidate in candidates.known for slip in slips)
 
 
 @cache
-def lineup(exercise: Exercise) -> Lineup:
-    """Return an exercise's suspects. None of them is compiled or run until it is asked."""
+def candidates_of(exercise: Exercise) -> Candidates:
+    """Return an exercise's candidates. None of them is compiled or run until it is asked."""
     if exercise.recorded:
         return exercise.recorded
     bases = [{}, *replacements(list(exercise.also_right))]
@@ -80,16 +80,16 @@ def lineup(exercise: Exercise) -> Lineup:
     simple = [mistake for mistake in composable if len(mistake.forms) == 1]
     forms = FORMS_IN_PAIRS if exercise.is_class else None
 
-    def committing(mistakes: list[Mistake], count: int, most: int | None = None) -> list[Suspect]:
+    def committing(mistakes: list[Mistake], count: int, most: int | None = None) -> list[Candidate]:
         found = (
-            _suspect(exercise, group, [(base, {}), *choice])
+            _candidate(exercise, group, [(base, {}), *choice])
             for base in bases
             for group in combinations(mistakes, count)
             for choice in product(*(mistake.forms[:most] for mistake in group))
         )
-        return [suspect for suspect in found if suspect]
+        return [candidate for candidate in found if candidate]
 
-    return Lineup(
+    return Candidates(
         committing([], 0),
         committing(known, 1),
         [] if exercise.is_class else list(_mixed_arguments(exercise)),
@@ -117,7 +117,9 @@ def mistaken(exercise: Exercise, forms: Sequence[Any]) -> Callable[[], Any] | No
     return make
 
 
-def _suspect(exercise: Exercise, group: tuple[Mistake, ...], forms: list[Any]) -> Suspect | None:
+def _candidate(
+    exercise: Exercise, group: tuple[Mistake, ...], forms: list[Any]
+) -> Candidate | None:
     if not (make := mistaken(exercise, forms)):
         return None
 
@@ -128,39 +130,39 @@ def _suspect(exercise: Exercise, group: tuple[Mistake, ...], forms: list[Any]) -
         except SyntaxError:  # two edits that each apply, but make no sense together
             return Observation()
         if len(group) == 1 and case.gradients is not None and seen.results:
-            right = lineup(exercise).right[0].on(case)
+            right = candidates_of(exercise).right[0].on(case)
             if agree(seen.results, right.results, case):  # only its gradients can tell it apart
                 return observe(exercise, make(), case)
         return seen
 
-    return Suspect(group, on)
+    return Candidate(group, on)
 
 
-def _changed(suspect: Suspect, slip: Mistake) -> Suspect:
+def _changed(candidate: Candidate, slip: Mistake) -> Candidate:
     def on(case: Case) -> Observation:
-        seen = suspect.on(case)
+        seen = candidate.on(case)
         changed = (np.asarray(OF_ANY_RESULT[slip](array)) for array in seen.results)
         return replace(seen, results=tuple(changed))
 
-    return Suspect((*suspect.mistakes, slip), on)
+    return Candidate((*candidate.mistakes, slip), on)
 
 
-def _mixed_arguments(exercise: Exercise) -> Iterator[Suspect]:
+def _mixed_arguments(exercise: Exercise) -> Iterator[Candidate]:
     """Yield the mistakes of swapping two arguments, and of using one in place of another."""
     formula = exercise.formula or exercise.reference
 
-    def suspect(title: str, text: str, sources: dict[int, int]) -> Suspect:
+    def candidate(title: str, text: str, sources: dict[int, int]) -> Candidate:
         def answer(*args: Any) -> Any:
             return formula(*(args[sources.get(place, place)] for place in range(len(args))))
 
         on = cache(partial(observe, exercise, answer, brief=True))
-        return Suspect((Mistake(title, text),), on)
+        return Candidate((Mistake(title, text),), on)
 
     names = enumerate(inspect.signature(exercise.reference).parameters)
     for (i, a), (j, b) in product(names, repeat=2):
         if i < j:
             text = f"You have `{a}` and `{b}` in each other's places."
-            yield suspect("arguments swapped", text, {i: j, j: i})
+            yield candidate("arguments swapped", text, {i: j, j: i})
         if i != j:
             text = f"You use `{a}` where `{b}` belongs, so `{b}` has no effect on your result."
-            yield suspect("argument unused", text, {j: i})
+            yield candidate("argument unused", text, {j: i})
