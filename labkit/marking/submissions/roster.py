@@ -101,6 +101,11 @@ class Roster:
         """Return those who have this name, whatever its case, punctuation and order of words."""
         return self._by_name.get(_name_key(name), set())
 
+    def has(self, text: str) -> bool:
+        """Whether this is a student's name or ID. A short number could be a section's or a year."""
+        is_short_number = text.isdigit() and len(text) < 5
+        return bool(self.with_name(text) or (self.with_id(text) and not is_short_number))
+
     def fit(self, sender: Sender) -> int:
         """Give 2 if one student has the sender's ID and name, 1 if one has the ID, and else 0."""
         found = self.with_id(sender.id or sender.name)

@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from labkit.marking.submissions.platforms import SUBMITTERS, Senders
 from labkit.marking.submissions.uploads import Parts, Upload, printable, stem
@@ -13,7 +13,10 @@ _LAB_FOLDER = "my-lab"  # what `make lab` and the guide call a student's copy
 
 
 def by_student(
-    uploads: Sequence[Upload], notebooks: Sequence[str], senders: Senders
+    uploads: Sequence[Upload],
+    notebooks: Sequence[str],
+    senders: Senders,
+    on_roster: Callable[[str], bool] = lambda name: False,
 ) -> dict[str, list[Upload]]:
     """Group files by student. ``notebooks`` are the course's file names, which are no student's."""
     students: dict[str, list[Upload]] = defaultdict(list)
@@ -23,7 +26,7 @@ def by_student(
             students[senders[upload].label].append(upload)
         elif upload.parts[-1] != SUBMITTERS:
             rest.append(upload)
-    owners = _owners(rest, stock_names(notebooks), notebooks)
+    owners = _owners(rest, notebooks, on_roster)
     for owner, name in _short_names(list(owners)).items():
         students[printable(name)] += owners[owner]
     return dict(sorted(students.items(), key=lambda item: item[0].casefold()))
@@ -36,13 +39,14 @@ def stock_names(notebooks: Sequence[str]) -> re.Pattern[str]:
 
 
 def _owners(
-    uploads: Sequence[Upload], unnamed: re.Pattern[str], notebooks: Sequence[str]
+    uploads: Sequence[Upload], notebooks: Sequence[str], on_roster: Callable[[str], bool]
 ) -> dict[Parts, list[Upload]]:
     """Map each student's folder, or loose file less its extension, to their files.
 
-    A student's folder is the highest that holds at most one notebook, or only notebooks that
-    lie side by side under their released names, or a whole copy of the course.
+    A student's folder is the highest that has a name from the roster, or holds at most one
+    notebook, or only notebooks side by side under their released names, or a copy of the course.
     """
+    unnamed = stock_names(notebooks)
     work: dict[Parts, list[Upload]] = defaultdict(list)
     for upload in uploads:
         for end in range(upload.given, len(upload.parts)):
@@ -51,19 +55,15 @@ def _owners(
     # A folder that holds every file is the whole class's, and never one student's.
     shared = len(os.path.commonprefix([upload.parts[:-1] for upload in uploads]))
     crowded = _crowded(uploads, unnamed, shared) - copies
-    personal = {
-        folder
-        for folder, files in work.items()
-        if len(files) <= 1
-        or (
-            len({file.parts[:-1] for file in files}) == 1
-            and (
-                files[0].parts[:-1] in copies
-                or files[0].parts[:-1] not in crowded
-                and all(unnamed.fullmatch(stem(file.parts[-1])) for file in files)
-            )
-        )
-    }
+
+    def is_personal(folder: Parts, files: list[Upload]) -> bool:
+        if len(files) <= 1 or on_roster(folder[-1].removesuffix(".zip")):
+            return True
+        home, *others = {file.parts[:-1] for file in files}
+        nameless = all(unnamed.fullmatch(stem(file.parts[-1])) for file in files)
+        return not others and (home in copies or (nameless and home not in crowded))
+
+    personal = {folder for folder, files in work.items() if is_personal(folder, files)}
     owners: dict[Parts, list[Upload]] = defaultdict(list)
     for upload in uploads:
         *folder, name = upload.parts

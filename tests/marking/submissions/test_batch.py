@@ -65,6 +65,12 @@ def withheld(found):
     return [name for name, one in found.items() if one.withheld]
 
 
+def test_a_folder_with_a_students_name_is_theirs_whatever_its_notebooks_are_called(read):
+    found = read(PLAIN, "Cy Ox/final", "Cy Ox/old/draft", "s1002/a", "s1002/b", "4/x", "4/y")
+    assert owned(found) == {"Ana Li (s1002)": 2, "Cy Ox (s1004)": 2}  # 4 may be a section
+    assert owned(read(PLAIN, "Cy Ox/final", "Cy Ox/Bo Ng", "s1002")) == {"Ana Li (s1002)": 1}
+
+
 def test_nobody_gets_0_while_a_file_has_no_owner(read):
     names = ["liana_101_9001_lab", "extra/final"]
     found = read(CANVAS, *names)
