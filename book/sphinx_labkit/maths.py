@@ -22,6 +22,7 @@ def setup(app: Sphinx) -> None:
     app.config.mathjax_path = f"mathjax/{SCRIPT}"
     app.connect("doctree-read", _note_numbered_equations)
     app.connect("doctree-resolved", _link_mentions)
+    app.connect("doctree-resolved", _keep_punctuation_with_maths)
     app.connect("build-finished", _publish_mathjax)
 
 
@@ -51,6 +52,16 @@ def _link_mentions(app: Sphinx, doctree: nodes.document, docname: str) -> None:
                     parts += [nodes.Text(text[done:start]), link]
                     done = number.end()
         text.parent.replace(text, [*parts, nodes.Text(text[done:])])
+
+
+def _keep_punctuation_with_maths(app: Sphinx, doctree: nodes.document, docname: str) -> None:
+    """A browser may break the line after an equation, and start the next with a full stop."""
+    for maths in list(doctree.findall(nodes.math)):
+        line, text = maths.parent, maths.next_node(descend=False, siblings=True)
+        if isinstance(text, nodes.Text) and (marks := re.match(r"[.,;:?!)]+|’s", text)):
+            at = line.index(maths)
+            whole = nodes.inline("", "", maths, nodes.Text(marks[0]), classes=["labkit-unbroken"])
+            line[at : at + 2] = [whole, nodes.Text(text[marks.end() :])]
 
 
 def _publish_mathjax(app: Sphinx, error: Exception | None) -> None:

@@ -24,7 +24,7 @@ def build() -> Exploration:
         moving += [*balls, *ax.plot(*centres.T, dot, color=tint, markersize=3)]
         marks = ax.scatter(*points.T, s=36, marker=marker, color=colour)
         moving.append(marks)
-        ax.set(xlim=(-3.8, 3.8), ylim=(-1.6, 1.6), aspect="equal", xticks=[], yticks=[])
+        ax.set(xlim=(-4.2, 3.6), ylim=(-1.6, 1.6), aspect="equal", xticks=[], yticks=[])
         ax.set(title=f"{score}: {name} points in {owner} balls", ylabel="feature 2")
         ax.set_xlabel("feature 1")
         panels.append((tested, centres, balls, marks))

@@ -8,7 +8,7 @@ from PIL import Image
 from labkit.figures.explorations.definition import Exploration, Painter
 from labkit.figures.markup import data_url, render
 
-COLOURS = 31  # in one overlay; one more index stands for "transparent"
+COLOURS = 63  # in one overlay; one more index stands for "transparent"
 
 
 def _overlay(pixels: np.ndarray, backdrop: np.ndarray) -> str:
