@@ -26,7 +26,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     add = parser.add_argument
     add("-o", "--output", required=True, type=Path, metavar="FILE.zip", help="the zip to write")
     add("--notebook", metavar="NAME", help="the notebook asked for, such as 02")
-    add("--partial", action="store_true", help="each named slip halves its TODO's points")
+    add("--partial", action="store_true", help="each named mistake halves its TODO's points")
     add("--any-release", action="store_true", help="also mark notebooks of another release")
     add("--memory", type=int, metavar="MB", help="memory for the student's code (default: 200)")
     add_course_option(parser)

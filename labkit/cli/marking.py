@@ -35,10 +35,12 @@ def _mark(args: argparse.Namespace) -> None:
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
     server = make_server("127.0.0.1", 0, desk.app, threaded=True)
     address = f"http://127.0.0.1:{server.server_port}/{desk.token}/"
-    print(f"The desk is at {address}\nEach mark is saved at once. Stop with Ctrl-C.", flush=True)
+    print(f"The desk is at {address}")
+    print("Each mark is saved at once. Ctrl-C stops the desk, and writes the reports.", flush=True)
     if not args.no_browser:
         webbrowser.open(address)
-    server.serve_forever()
+    server.serve_forever()  # it returns at Ctrl-C
+    write(out, print)
 
 
 def add_commands(commands: argparse._SubParsersAction) -> None:
@@ -59,7 +61,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     add("--column", metavar="TITLE", help="part of the title of the roster's column for the marks")
     columns = "student, exercise, points, comment"
     add("--adjust", action="append", type=Path, metavar="FILE", help=f"a sheet of {columns}")
-    halves = "each named slip halves its TODO's points"
+    halves = "each mistake that a check names halves its TODO's points"
     add("--partial", action=argparse.BooleanOptionalAction, help=halves)
     add("--gradescope", action="store_true", help="also write Gradescope's results.json")
     add("--timeout", type=float, metavar="S", help="seconds of CPU for a statement or check")

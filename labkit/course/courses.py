@@ -88,12 +88,12 @@ class Course:
             raise ValueError(f"Nothing was marked. {max(differences, key=differences.count)}")
         assignments = []
         for one in self.assignments:
-            asked = [self._asked(one, copy) for copy, home in homes if home is one]
+            asked = [self.asked(one, copy) for copy, home in homes if home is one]
             kept = [n for n in one.points if 2 * sum(n in names for names in asked) >= len(asked)]
             assignments.append(replace(one, points={name: one.points[name] for name in kept}))
         return replace(course, assignments=assignments)
 
-    def _asked(self, assignment: Assignment, copy: Notebook) -> set[str]:
+    def asked(self, assignment: Assignment, copy: Notebook) -> set[str]:
         """Return the exercises that one student's copy was released with."""
         before = self.unstamped.get(assignment.name, assignment.points)
         return {*(copy.stamp or before), *assignment.asked_in(copy.cells)}

@@ -14,7 +14,10 @@ _OTTER = re.compile(
     r"^\W*((BEGIN|END) (QUESTION|TESTS|PROMPT|ASSIGNMENT)|ASSIGNMENT CONFIG)\b"
     r"|#\s*(SOLUTION( NO PROMPT)?|HIDDEN( TESTS?)?)\W*$"
 )
-_UNKNOWN = re.compile(r"(^\W*|#\s*)(BEGIN|END)([ _-]+\w|\W*$)|^\s*###\s*(HASHED_)?AUTOTEST")
+_UNKNOWN = re.compile(
+    r"(^\W*|#\s*)(BEGIN|END)([ _-]+\w|\W*$)|^\s*###\s*(HASHED_)?AUTOTEST"
+    r"|(?i:^\W*begin\W+(marking\W+scheme|rubric|(model\W+)?answers?)\W*$)"
+)
 
 
 class Passage(NamedTuple):

@@ -11,7 +11,7 @@ from labkit.course.markers import SOLUTION, passages, text_in
 CHECK = re.compile(r"""^check\(\s*["'](\w+)["']""", re.MULTILINE)
 
 _AMOUNT = r"(\d+(?:\.\d+)?) *(?i:points?|marks?|pts?)\b"
-_POINTS = re.compile(rf"[(#] *{_AMOUNT}")
+_POINTS = re.compile(rf"(?:[(#[]|[Ww]orth) *{_AMOUNT}")
 _HEADING = re.compile(r"^#+ +(\w[\w .-]*)", re.MULTILINE)
 _DOCSTRINGS_COMMENTS_AND_SPACES = re.compile(r'"""(?s:.*?)"""|#.*|\s')
 
@@ -64,7 +64,7 @@ def _check_points(code: str, number: int) -> float:
     """Return the points in the check's own comment, or in a comment that says nothing else."""
     call = re.findall(r"(?m)^check\(.*(?:\n[ )].*)*", code)[0]
     stated = _POINTS.findall(call) or re.findall(rf"(?m)^# *{_AMOUNT}\W*$", code)
-    if not stated and (mention := _POINTS.search(code)):
+    if not stated and (mention := _POINTS.search(code) or re.search(_AMOUNT, call)):
         raise ValueError(
             f"cell {number}: is this check worth {mention[1]} points? Say what it is worth in a "
             "comment after it, as in check(…)  # 2 points"
@@ -76,13 +76,18 @@ def _question_points(text: str, above: str, number: int) -> float:
     """Return the points in a question's heading, or its text, or the heading in the cell above."""
     own, earlier = (re.findall(r"(?m)^#+ .*", source)[-1:] for source in (text, above))
     places = [*own, text] if own else [text, *earlier]
-    stated = next(filter(None, map(_POINTS.findall, places)), ["1"])
+    stated = next(filter(None, map(_POINTS.findall, places)), [])
+    if not stated and (mention := re.search(_AMOUNT, "".join(own or earlier))):
+        raise ValueError(
+            f"cell {number}: is this question worth {mention[1]} points? Say what it is worth in "
+            "brackets, as in ### Question 2 (3 points)"
+        )
     if len(stated) > 1:
         raise ValueError(
             f"cell {number}: it states several points ({', '.join(stated)}). Put the question's "
             "total in its heading."
         )
-    return float(stated[0])
+    return float(stated[0]) if stated else 1.0
 
 
 def exercise_points(cells: Sequence[Cell]) -> dict[str, float]:

@@ -41,9 +41,11 @@ def grade(
     """
     store = Store(out)
     last = Options() if afresh else store.options
+    if paths:  # --student was said of other files
+        last = replace(last, student=None)
     options = replace(last, paths=[*paths] or last.paths, adjust=[*last.adjust, *adjust], **given)
     if not options.paths:
-        raise ValueError(f"Name the submissions: {out} has no earlier run to repeat.")
+        raise ValueError("Name the submissions, as you must in a first run, and with --afresh.")
     if missing := [str(path) for path in adjust if not path.is_file()]:
         raise FileNotFoundError(f"No such file of adjustments: {', '.join(missing)}")
     if any(path.resolve() == out.resolve() for path in options.paths):
@@ -176,7 +178,7 @@ def _tell(store: Store, say: Say) -> None:
                 say(f"{result.author}, {result.task(name).title}: {doubt}.")
     for question in dict.fromkeys(result.question for result in rows if result.question):
         say(question)
-    names = {"", *(name for r in store.results for name in (r.student, r.author, *r.known_as))}
+    names = {"", *(name for r in store.results for name in r.names)}
     marked = {entry.student for entry in store.ledger.entries.values() if entry.is_mark}
     if strangers := sorted(marked - names):
         say(f"The record has marks for some who are not in this class: {', '.join(strangers)}.")

@@ -18,6 +18,7 @@ def worth(*cells):
     [
         ('check("f", f)', 1),
         ('check("f", f)  # 2.5 marks, all or nothing', 2.5),
+        ('check("f", f)  # worth 3 points', 3),
         ('# 3 points\ncheck("f", f)', 3),
         ('check(\n    "f", f\n)  # 3 points', 3),
         ('x = ring(500)  # 500 points\ncheck("f", f)  # 2 points', 2),
@@ -32,6 +33,9 @@ def test_only_a_checks_own_comment_gives_its_points(code, points):
     [
         (["### Question 1\nWhy?"], 1),
         (["### Question 1\nWhy? (2 points)"], 2),
+        (["### Question 1 [3 points]\nWhy?"], 3),
+        (["### Question 1\nPlot 100 points. This is worth 2 marks."], 2),
+        (["### Question 1\nPlot 100 points."], 1),
         (["### Question 1 (5 points)\n(a) Why? (2 points)\n(b) How? (3 points)"], 5),
         (["The ring (500 points) is thin.\n### Question 1 (2 points)"], 2),
         (["### Question 1 (3 points)\nWhy?", "Answer:"], 3),
@@ -54,3 +58,15 @@ def test_parts_with_no_total_are_refused():
 def test_points_in_another_comment_are_asked_about(line):
     with pytest.raises(ValueError, match="cell 1: is this check worth 500 points"):
         worth(new_code_cell(f'{line}\ncheck("f", f)'))
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        new_code_cell('check("f", f)  # this gives 3 points'),
+        new_markdown_cell(f"### Question 2: 3 points{SOLUTION}"),
+    ],
+)
+def test_points_in_other_words_are_asked_about_and_never_become_1(cell):
+    with pytest.raises(ValueError, match="worth 3 points"):
+        worth(cell)

@@ -122,6 +122,12 @@ def test_otters_markers_are_named(source):
     assert source.splitlines()[0] in str(refusal.value)
 
 
+@pytest.mark.parametrize("line", ["### Begin marking scheme", "<!-- begin rubric -->"])
+def test_a_marker_in_other_words_does_not_release_what_follows(line):
+    with pytest.raises(ValueError, match="looks like a marker"):
+        student_copy(new_notebook(cells=[new_markdown_cell(f"Why?\n{line}\nA secret.")]))
+
+
 def test_points_that_would_not_be_marked_are_refused_by_cell(course, open_lab, capsys):
     def graded(name, points, **kind):
         return {"nbgrader": {"grade_id": name, "points": points, "grade": True} | kind}

@@ -234,3 +234,41 @@ def test_a_class_from_canvas_to_its_gradebook(office):
         assert all(part in page for part in ("See me", "return wild", "&lt;Why 1&gt;"))
         assert b"By email." in archive.read("liana_104_9004_feedback.html")
         assert len(archive.namelist()) == 5
+
+
+@pytest.mark.parametrize(
+    ("good", "damaged", "score"),
+    [
+        ("L_ana_attempt_2025-01-30-09-00-00_a", "L_ana_attempt_2025-01-31-09-00-00_a", ""),
+        ("L_ana_attempt_2025-01-31-09-00-00_a", "L_ana_attempt_2025-01-30-09-00-00_a", "2"),
+        ("ana/lab1", "ana/final", ""),
+    ],
+)
+def test_a_damaged_version_leaves_a_blank_unless_it_is_older(office, good, damaged, score):
+    office.hand_in(good), office.hand_in(damaged).write_text('{"cells": [')
+    office.hand_in("bo", "wild"), Path("roster.csv").write_text("username\nana\nbo\n")
+    assert office.start("--notebook", "lab1") == 0
+    assert [row["score"] for row in office.sheet() if row["variance"] == "2"] == [score]
+
+
+def test_a_todo_that_one_copy_never_had_is_a_question(office, open_lab, tmp_path):
+    for name in ("ana", "bo"):
+        open_lab().save(tmp_path / f"in/{name}.ipynb")
+    old = open_lab("student")
+    del old.notebook.metadata["labkit"]["stamp"]["bpd"]
+    old.cells[:] = [cell for cell in old.cells if not cell.id.endswith("-bpd")]
+    old.add("def f():\n    return wild", after="imports")
+    old.save(tmp_path / "in/cy.ipynb")
+    assert office.grade("in") == 0
+    assert (office.column("unet")["cy"], office.column("bpd")["cy"]) == ("0", "")
+
+
+@pytest.mark.parametrize(
+    "title", ["Lab [Total Pts: 30 Score] |123", "Lab Points Grade <Numeric MaxPoints:30 Weight:5>"]
+)
+def test_a_list_is_scaled_to_its_title_and_keeps_no_old_mark_of_a_student_in_doubt(office, title):
+    office.hand_in("ana"), office.hand_in("bo", "einops")
+    Path("roster.csv").write_text(f"name,{title}\nana,1\nbo,2\ncy,3\n")
+    office.adjust("ana,total,5", path="mine.csv")
+    assert office.start("--column", "Lab", "--adjust", "mine.csv") == 0
+    assert office.column(title, "gradebook.csv") == {"ana": "25", "bo": "", "cy": "3"}

@@ -15,6 +15,7 @@ from labkit.marking.marks.adjustments import points_from
 from labkit.marking.marks.class_store import Store
 from labkit.marking.marks.ledger import OWNER, Entry, key_of, owner_entry
 from labkit.marking.marks.results import DEDUCTION, TOTAL, Result, counted
+from labkit.marking.reports.folder import withdraw_gradebook
 from labkit.marking.reports.pages import TEMPLATES, encoded
 from labkit.marking.reports.writing import for_the_gradebook
 
@@ -113,6 +114,9 @@ class Desk:
                 entry = replace(entry, points=used.points, lines=used.lines, comment=used.comment)
             if name == DEDUCTION and entry.points and not entry.comment:
                 raise ValueError("Give the deduction's reason as its comment")
+            in_dispute = result.by_hand(name).doubt and not result.is_written(name)
+            if in_dispute and entry.comment and not entry.is_mark:
+                raise ValueError("Give the points too (p): a comment cannot settle the marks shown")
             self._add(entry, piles.standing(self.store, result, name))
         return redirect(request.url, 303)
 
@@ -161,6 +165,7 @@ class Desk:
     def undo(self) -> Any:
         with self.store.locked():
             entry = piles.undo(self.store, self.marker)
+        withdraw_gradebook(self.store.out)
         if entry.task == OWNER:
             self._write()
         self.news.append("Undone." if entry.student else "The change to the rubric is undone.")
@@ -181,6 +186,7 @@ class Desk:
             self.news.append(f"Not saved: it was changed elsewhere, and is now as shown.{unsaved}")
             abort(409)
         self.store.add([replace(entry, by=self.marker, replaces=ids)])
+        withdraw_gradebook(self.store.out)
 
     def _find(self, notebook: str, name: str, who: str) -> Result:
         for result in counted(self.store.results):

@@ -79,7 +79,7 @@ def comments(pile: Pile) -> list[str]:
 
 def standing(store: Store, result: Result, name: str) -> list[Entry]:
     """Return the ledger's entries for one answer that nothing has replaced."""
-    return store.ledger.current(key_of(result, name), result.known_as)
+    return store.ledger.current(key_of(result, name), result.other_names(name))
 
 
 def undo(store: Store, marker: str) -> Entry:

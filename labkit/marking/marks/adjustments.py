@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import isclose
@@ -64,14 +64,16 @@ def import_sheets(
                 listed.add((entry.key, last.answer))
         # A row that was emptied or deleted is withdrawn, unless its whole sheet, from outside the
         # folder, has been thrown away.
-        new += [
+        withdrawn = [
             Entry(*entry.key, entry.answer, by=entry.by, from_sheet=True, replaces=[entry.id])
             for entry in ledger.entries.values()
             if entry.from_sheet and not entry.is_blank and entry.id not in standing
-            if entry.by in sheets.values() or not Path(entry.by).is_absolute()
+            if entry.by in sheets.values() or entry.by.startswith("adjust.")
             if (results is not None or entry.task == OWNER) and entry in ledger.current(entry.key)
         ]
-        store.add(new)
+        store.add(new + withdrawn)
+    for name, count in Counter(entry.by for entry in withdrawn).items():
+        say(f"Withdrawn, because {name} no longer has them: {count}.")
     return listed
 
 
@@ -145,7 +147,7 @@ def _read(
             entry = Entry(*key_of(r, task), answer, points, comment=comment)
             if not entry.is_blank and (first := places.setdefault(entry.key, place)) != place:
                 raise ValueError(f"{where}: row {first} already adjusts {task} for {r.student!r}.")
-            yield _Row(where, entry, r.known_as, bool(cells["answer"]))
+            yield _Row(where, entry, r.other_names(task), bool(cells["answer"]))
 
 
 def _rows_meant(

@@ -72,9 +72,7 @@ class Store:
         """Record marks. Call it while ``locked``."""
         names = {entry.student for entry in self.ledger.add(entries)}
         everybody = "" in names  # a rubric has changed
-        self._settle(
-            [r for r in self.results if everybody or names & {r.student, r.author, *r.known_as}]
-        )
+        self._settle([result for result in self.results if everybody or names & result.names])
 
     def merge(self, other: Path) -> int:
         """Take the marks from another marker's copy of the folder. Return how many were new."""

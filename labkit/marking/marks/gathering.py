@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from labkit.bars import progress_bar
 from labkit.course.assignments import Assignment
@@ -17,6 +18,7 @@ from labkit.marking.submissions.batch import Submission
 from labkit.marking.submissions.choosing import PROBLEM_SET, Work
 
 _GONE = "An earlier run had their work, but it is not among these files."
+_NEVER_ASKED = "Their copy of the notebook was released before this TODO was added."
 
 
 def gather(
@@ -62,10 +64,15 @@ def choose_versions(rows: Sequence[Result], times: Sequence[datetime | None]) ->
             for row, when in group
         ]
         rule = "latest" if timed else "highest-scoring"
-        for place, (row, _) in enumerate(group):
+        for place, (row, when) in enumerate(group):
             row.counts = place == ranks.index(max(ranks))
             which = "this one" if row.counts else "not this one"
             row.notes.append(f"The {rule} version that could be marked counts: {which}.")
+            if row.counts and row.answers:
+                newer = [other for other, at in group if not (at and when and at < when)]
+                unread = [r for r in newer if r.status in ("unreadable", "other release")]
+                if unread and not row.withheld:
+                    row.withheld = f"{unread[0].file} could not be marked, and may be the latest."
             if row.counts and not timed:
                 _add_rivals(row, [other for other, _ in group if other is not row])
 
@@ -95,6 +102,7 @@ class _Reader:
 
     def __init__(self, assignment: Assignment, course: Course, store: Store) -> None:
         self.name, self.paper, self.store = assignment.name, course.papers[assignment.name], store
+        self.asked = partial(course.asked, assignment)
         self.given = {cell.source.strip() for cell in assignment.cells if cell.is_code}
         solved = course.solved[self.name].code if self.name in course.solved else []
         self.tasks, self.forms = {}, {}
@@ -112,15 +120,15 @@ class _Reader:
         row.notebook, row.tasks = self.name, self.tasks
         if not (work.runs and work.upload and work.upload.notebook):
             return
-        cells, partial = work.upload.notebook.cells, self.store.options.partial
+        cells, asked = work.upload.notebook.cells, self.asked(work.upload.notebook)
         row.digest = digest([cell.source for cell in cells])
         for name in self.forms:
             mark = marks[name]
             row.answers[name] = Answer(
                 *(mark.status, mark.source, digest(mark.source, mark.passed), mark.message),
                 mistakes=mark.mistakes,
-                slips=mark.slips if partial else 0,
-                doubt=mark.doubt,
+                slips=mark.slips if self.store.options.partial else 0,
+                doubt=mark.doubt if name in asked or mark.passed else _NEVER_ASKED,
                 form=self.forms[name](mark.source),
             )
         if not self.paper.questions:
@@ -163,8 +171,9 @@ def _add_samples(rows: Sequence[Result], works: Sequence[Work], store: Store, ve
 
 def _per_person(row: Result, submission: Submission) -> list[Result]:
     row.returned_as, people = submission.feedback_names, submission.people
-    group = row.student if len(people) > 1 else ""
-    return [replace(row, student=p.label, ids=sorted(p.ids), group=group) for p in people] or [row]
+    if len(people) > 1:
+        row.group, row.members = row.student, [person.label for person in people]
+    return [replace(row, student=p.label, ids=sorted(p.ids)) for p in people] or [row]
 
 
 def _carry_over(results: Sequence[Result], earlier: Sequence[Result]) -> None:
@@ -172,9 +181,13 @@ def _carry_over(results: Sequence[Result], earlier: Sequence[Result]) -> None:
     names = {name for result in results for name in (result.student, result.author)}
     digests = {result.digest for result in results}
     by_file = {(old.file, old.digest): old for old in earlier if old.file}
+    by_name = defaultdict(list)  # a new download has the same files, in a zip of another name
+    for (file, contents), old in by_file.items():
+        by_name[file.rpartition("/")[2], contents].append(old)
     by_student = {(old.student, old.notebook): old for old in counted(earlier)}
     for result in results:
-        same = by_file.get((result.file, result.digest), result)
+        alike = by_name[result.file.rpartition("/")[2], result.digest]
+        same = by_file.get((result.file, result.digest), alike[0] if len(alike) == 1 else result)
         old = by_student.get((result.student, result.notebook), same)
         known = [*old.known_as, *same.known_as, same.author]
         result.known_as = [name for name in dict.fromkeys(known) if name not in names]

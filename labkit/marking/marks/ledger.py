@@ -161,13 +161,13 @@ class Ledger:
 
     def given(self, result: Result, task: str, rubric: "Rubric") -> Given | None:
         """Return what the markers gave one answer, or the doubt that leaves it blank."""
-        if not (entries := self.current(key_of(result, task), result.known_as)):
+        if not (entries := self.current(key_of(result, task), result.other_names(task))):
             return None
         live = [entry for entry in entries if entry.answer == result.digest_of(task)]
         comment = "\n".join(dict.fromkeys(entry.comment for entry in live if entry.comment))
         marks = [entry for entry in live if entry.is_mark]
         points = {rubric.points(entry, result.task(task).points) for entry in marks}
-        if not live and any(entry.is_mark for entry in entries):
+        if not marks and any(entry.is_mark for entry in entries):
             return Given(doubt="the answer has changed since it was marked")
         if None in points:
             return Given(None, comment, "a ticked line of the rubric is gone or in dispute")

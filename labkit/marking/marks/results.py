@@ -69,9 +69,11 @@ class Result:
     """One row of the reports: a student's notebook, or a student who handed in none.
 
     Attributes:
-        status: ``marked``, ``wrong notebook``, ``unreadable`` or ``no notebook``.
+        status: ``marked``, ``wrong notebook``, ``other release``, ``unreadable`` or
+            ``no notebook``.
         notebook: The released notebook that it is marked against, and that has the ``tasks``.
         group: The group whose work this is. Its members share every mark but a ``TOTAL``.
+        members: The group's members.
         ids: The student's IDs on the roster.
         known_as: Earlier runs' names for the student, under which marks may have been given.
         notes: For the instructor and the student.
@@ -93,6 +95,7 @@ class Result:
     tasks: dict[str, Task] = field(default_factory=dict)
     answers: dict[str, Answer] = field(default_factory=dict)
     group: str = ""
+    members: list[str] = field(default_factory=list)
     ids: list[str] = field(default_factory=list)
     known_as: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -114,6 +117,11 @@ class Result:
         return self.group or self.student
 
     @property
+    def names(self) -> set[str]:
+        """Every name under which it can have marks."""
+        return {self.student, self.author, *self.known_as, *self.members}
+
+    @property
     def max_score(self) -> float:
         """The points on offer."""
         return sum(task.points for task in self.tasks.values())
@@ -121,6 +129,10 @@ class Result:
     def task(self, name: str) -> Task:
         """Return a task. ``TOTAL`` and ``DEDUCTION`` are tasks worth the whole notebook."""
         return self.tasks.get(name) or Task(name.capitalize(), self.max_score)
+
+    def other_names(self, name: str) -> list[str]:
+        """Return the earlier names under which a task may have been marked."""
+        return self.known_as if name == TOTAL else [*self.known_as, *self.members]
 
     def by_hand(self, name: str) -> Given:
         """Return what the markers gave, which may be nothing."""
@@ -144,7 +156,9 @@ class Result:
         if name == TOTAL:
             all_by_hand = {self.by_hand(task).points is not None for task in self.tasks} == {True}
             unread = self.file and self.status != "marked"
-            return "" if all_by_hand else self.withheld or (self.status if unread else "")
+            if all_by_hand and not self.answers:  # it was marked elsewhere, perhaps on paper
+                return ""
+            return self.withheld or (self.status if unread else "")
         return answer.doubt if answer else self.doubt(TOTAL)
 
     def earned(self, name: str) -> float | None:
@@ -168,12 +182,17 @@ class Result:
         return whole if total_is_set else reasons | whole
 
     @property
+    def subtotal(self) -> float:
+        """The sum of the tasks' points so far, whatever is in doubt."""
+        return sum(self.earned(name) or 0 for name in self.tasks)
+
+    @property
     def score(self) -> float | None:
         """The points so far, to which unmarked answers may add, or ``None`` if any is in doubt."""
         if any(self.doubt(name) for name in self.waiting):
             return None
         if (points := self.by_hand(TOTAL).points) is None:
-            points = sum(self.earned(name) or 0 for name in self.tasks)
+            points = self.subtotal
         return round(max(points - (self.by_hand(DEDUCTION).points or 0), 0), 6)
 
     @property

@@ -20,7 +20,7 @@ LOCK = ".labkit-grade.lock"
 _MAIN = ("grades.csv", "summary.html", "results.json")
 _FIXED = (*_MAIN, STARTER, "gradebook.csv", "feedback.zip", "samples.csv", "samples.html")
 _PATTERNS = (
-    *(*_FIXED, "adjust.xlsx", "written.html", "feedback/*.html", "gradescope/*/results.json"),
+    *(*_FIXED, "adjust*.xlsx", "written.html", "feedback/*.html", "gradescope/*/results.json"),
     *(name.replace(".", ".new*.") for name in _FIXED),
 )
 
@@ -49,6 +49,14 @@ def reserved(path: Path) -> Iterator["OutputFolder"]:
         yield OutputFolder(path)
     finally:
         lock.release()
+
+
+def withdraw_gradebook(path: Path) -> None:
+    """Remove a gradebook that a new mark has outdated, so that it is not imported by mistake."""
+    with suppress(OSError, ValueError, LookupError):  # there is none, or Excel has it open
+        file, recorded = path / "gradebook.csv", json.loads((path / RECORD).read_bytes())["files"]
+        if sha256(file.read_bytes()).hexdigest() in recorded[file.name]:  # nobody has edited it
+            file.unlink()
 
 
 class OutputFolder:

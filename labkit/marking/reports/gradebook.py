@@ -47,7 +47,8 @@ def gradebook(
         is_absent = person.label in absent and scores.get(person.label, 0) == 0
         if is_absent:
             score = None if before else 0
-        if score is not None and before.upper() != "EX":  # EX means excused
+        excused = before.upper() == "EX"
+        if score is not None and not excused:
             scale = roster.maximum / out_of if roster.maximum and out_of else 1
             row[roster.column] = f"{round(score * scale, 2):.10g}"
             # Moodle skips a row that is dated before its own last change, and reads "now" as the
@@ -56,7 +57,7 @@ def gradebook(
                 row[roster.titles.index(_MODIFIED)] = "now"
         elif roster.kind == "canvas":
             continue  # an empty cell would erase their mark, and their whole group's
-        elif roster.kind == "moodle":
+        elif roster.kind == "moodle" or not (is_absent or excused):
             row[roster.column] = ""
         rows.append(row)
     return to_csv([[row[place] for place in kept] for row in rows], bom=roster.kind != "canvas")

@@ -91,7 +91,8 @@ def _asked_for(files: list[Upload], course: Course, expected: Assignment) -> lis
     """Of a student's notebooks, return those that are the one asked for, or else the nearest."""
     cells = {file: file.notebook.cells for file in files if file.notebook}
     unreadable = [file for file in files if file not in cells]
-    damaged = [file for file in unreadable if expected.name in file.parts[-1]]
+    others = [one.name for one in course.assignments if one.name != expected.name]
+    damaged = [file for file in unreadable if not any(name in file.parts[-1] for name in others)]
     origins = {file: copied_from(cells[file], course.assignments) for file in cells}
     answering = [file for file in cells if _answers(cells[file], course, expected)]
     chosen = [file for file in answering if origins[file] in (expected, None)]

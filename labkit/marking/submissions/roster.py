@@ -20,6 +20,7 @@ ID = re.compile(
 )
 _OWN_ID = {"canvas": "id", "moodle": "identifier"}  # the ID that is in a platform's file names
 _ASSIGNMENT = re.compile(r".*\(\d+\)")  # the title of an assignment's column in Canvas
+_OUT_OF = re.compile(r"(?:total pts|maxpoints): ?([\d.,]+)")  # in Blackboard's and Brightspace's
 _NO_GROUP = re.compile(r"Default group|(Not a m|M)ember of (any|more than one) group.*")
 
 
@@ -152,13 +153,14 @@ class Roster:
         return found[0]
 
     def _maximum(self, path: Path) -> float | None:
-        """Read Moodle's column, or Canvas's one row with points and no student, in any language."""
+        """Read Moodle's column, Canvas's row with points and no student, or the column's title."""
         if self.kind == "moodle" and "scale" in self.titles:
             raise ValueError(f"{path} grades on a scale. Set the grade's type to Point in Moodle.")
         students = {person.row for person in self.people}
         cells = {self._cell(place, "maximum grade") for place in students}
         for place in self.rows.keys() - students:
             cells.update(self.rows[place][self.column : self.column + 1])
+        cells.update(_OUT_OF.findall("".join(self.titles[self.column : self.column + 1])))
         values = {number(cell) for cell in cells if re.search(r"\d", cell)}
         if (values or self.kind != "list") and not (len(values) == 1 and all(values)):
             raise ValueError(

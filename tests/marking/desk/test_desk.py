@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from labkit.cli import main
 from labkit.marking.desk.app import Desk
 from labkit.marking.desk.piles import alias
 from labkit.marking.desk.safe_html import markdown
@@ -243,3 +244,37 @@ def test_an_owner_corrected_in_a_copy_moves_the_mark_once_it_is_merged(me, offic
     Path("away").rename("in")
     me.store.merge(Path("copy")), me.post("write")
     assert (office.gradebook()["cy"], office.column("file")["di"]) == ("", "in/mystery.ipynb")
+
+
+def test_no_outdated_gradebook_is_left_to_import(me, office, monkeypatch):
+    def serve(server):
+        Marker().mark("ana", "deduction", points="2", comment="Late")
+        assert not Path("out/gradebook.csv").exists()
+        server.server_close()
+
+    me.mark("ana", set="3"), me.mark("ana", "question_1", set="1"), me.post("write")
+    assert office.gradebook()["ana"] == "6"
+    monkeypatch.setattr("werkzeug.serving.BaseWSGIServer.serve_forever", serve)
+    assert main(["mark", "out", "--no-browser"]) == 0 and office.gradebook()["ana"] == "4"
+    Path("out/gradebook.csv").write_text("edited")
+    me.mark("bo", set="1")
+    assert office.page("gradebook.csv") == "edited"
+
+
+def test_a_comment_settles_no_dispute(me):
+    you = Marker("you", shutil.copytree("out", "copy"))
+    me.mark("bo", "variance", points="2"), you.mark("bo", "variance", points="1")
+    me.store.merge(Path("copy"))
+    assert me.mark("bo", "variance", comment="Hmm.").status_code == 400
+    assert me.earned("variance") == [2, None]
+    me.mark("bo", "variance", points="1.5", comment="Hmm.")
+    assert me.earned("variance") == [2, 1.5]
+
+
+def test_marking_the_piles_does_not_answer_whose_a_file_is(me, office):
+    office.hand_in("b1/ana"), office.grade()
+    for task in ("variance", "question_1", "question_2"):
+        me.mark("ana", task, set="1")
+    me.post("write")
+    assert office.gradebook()["ana"] == ""
+    assert "have 3 points so far" in me.get(me.answer("ana", "total"))

@@ -209,3 +209,14 @@ def test_the_latest_version_counts_or_else_the_best(last, counts):
     ]
     choose_versions(rows, [datetime(2025, 1, 1), last])
     assert [row.counts for row in rows] == counts
+
+
+def test_a_spare_sheet_may_be_a_workbook_and_its_removal_is_said(office):
+    office.hand_in("ana"), office.start()
+    workbook = openpyxl.Workbook()
+    for row in (["student", "exercise", "points"], ["ana", "variance", 1]):
+        workbook.active.append(row)
+    workbook.save("out/adjust.new.xlsx")
+    assert office.grade() == 0 and office.column("variance") == {"ana": "1"}
+    Path("out/adjust.new.xlsx").unlink()
+    assert office.grade() == 0 and "adjust.new.xlsx no longer has them: 1" in office.printed

@@ -81,6 +81,37 @@ def test_marks_follow_a_student_whom_the_roster_renames(office):
     assert office.grade("--roster", "roster.csv") == 0 and office.gradebook() == {"ana": "4"}
 
 
+def test_marks_follow_a_file_into_a_new_download(office):
+    office.hand_in("liana_101_9001_lab"), office.hand_in("ngbo_102_9002_lab"), office.start()
+    office.adjust("liana (101),total,5", "ngbo (102),total,6", path="mine.csv")
+    assert office.grade("--adjust", "mine.csv") == 0
+    Path("mine.csv").unlink(), Path("in").rename("in (1)")
+    Path("roster.csv").write_text("name,id\nAna Li,101\nBo Ng,102\n")
+    assert office.grade("in (1)", "--roster", "roster.csv") == 0
+    assert office.gradebook() == {"Ana": "5", "Bo": "6"}
+
+
+def test_marks_stay_with_the_work_when_its_group_is_named(office):
+    office.hand_in("teama_101_9001_lab")
+    head, ana, bo = "Student,ID,Section,Lab (8)", "Ana Li,101,A,", "Bo Ng,102,A,"
+    Path("roster.csv").write_text(f"{head}\nPoints Possible,,,6\n{ana}\n{bo}\n")
+    rows = ["101,question_1,1", "101,question_2,3", "101,deduction,2,Late"]
+    office.adjust(*rows, path="mine.csv")
+    assert office.start("--adjust", "mine.csv") == 0
+    Path("mine.csv").unlink()
+    Path("roster.csv").write_text(
+        f"{head},Group\nPoints Possible,,,6,\n{ana},Team A\n{bo},Team A\n"
+    )
+    assert office.grade() == 0
+    assert [row["Lab (8)"] for row in office.sheet("gradebook.csv")[1:]] == ["4", "4"]
+
+
+def test_student_is_not_remembered_for_other_files(office):
+    ana, _ = office.hand_in("ana/lab1", "wild"), office.hand_in("bo/lab1")
+    assert office.grade(str(ana), "--course", str(office.course), "--student", "ana") == 0
+    assert office.grade("in") == 0 and office.column("variance") == {"ana": "0", "bo": "2"}
+
+
 def test_work_that_is_left_out_of_a_later_run_is_no_zero(office):
     office.hand_in("ana"), office.enrol("ana", "bo", "cy"), office.start()
     late = office.hand_in("../late/bo", "slip")
