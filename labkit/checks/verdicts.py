@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from inspect import unwrap
 from typing import Any, Literal
 
 from torch import nn
@@ -165,7 +166,7 @@ def _public_twin(exercise: Exercise) -> Any:
 
 
 def _globals_of(answer: Any) -> dict[str, Any]:
-    return getattr(getattr(answer, "forward", answer), "__globals__", {})
+    return getattr(unwrap(getattr(answer, "forward", answer)), "__globals__", {})
 
 
 @contextmanager

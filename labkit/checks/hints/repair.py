@@ -32,6 +32,7 @@ def own_functions(answer: Any) -> list[FunctionType]:
     found: list[FunctionType] = []
     waiting = list(vars(answer).values()) if isinstance(answer, type) else [answer]
     for value in waiting:
+        value = inspect.unwrap(value) if isinstance(value, FunctionType) else value
         if isinstance(value, FunctionType) and is_students(value.__code__) and value not in found:
             found.append(value)
             waiting += [value.__globals__.get(name) for name in value.__code__.co_names]

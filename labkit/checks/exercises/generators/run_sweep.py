@@ -1,6 +1,7 @@
 """TODO P5, second half: a sweep of a flow's steps and guidance."""
 
 from collections.abc import Sequence
+from inspect import unwrap
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ def run_sweep(net: nn.Module, n: int, all_steps: Sequence[int], weights: Sequenc
     }
 
 
+COUNT = "all_steps.index(k) * len(weights) + weights.index(w)"
 MISTAKES = [
     Mistake("wrong keys",
             "Return a dict with one key `(K, w)`, in that order, for every pair of a K and a w.",
@@ -40,7 +42,7 @@ MISTAKES = [
             edit=("net, n, steps", "net, 300, steps")),
     Mistake("seed changed",
             "Your samples start from other noise than the default seed's. Leave the seed alone.",
-            edit=("guidance=w", "guidance=w, seed=k")),
+            edit=("=w)", [f"=w, seed={seed})" for seed in ("k", "w", COUNT, f"1 + {COUNT}")])),
 ]  # fmt: skip
 
 
@@ -56,7 +58,7 @@ def prepare(answer: Any, case: Case) -> Subject:
     """Sweep a stand-in network, with a ``three_scores`` that is quick."""
     net: Any = Field()
     net.num_classes, net.guidance, net.image_shape = 10, 2, (1, 4, 4)
-    (n, all_steps, weights), scope = case.args, answer.__globals__
+    (n, all_steps, weights), scope = case.args, unwrap(answer).__globals__
     real_one, scope["three_scores"] = scope.get("three_scores"), _summary
     try:
         table = answer(net, n, all_steps, weights)

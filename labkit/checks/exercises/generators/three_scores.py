@@ -33,6 +33,9 @@ MISTAKES = [
     Mistake("range not stated",
             "These images are floats on [−1, 1]. Pass them as they are, with `value_range=SIGNED`.",
             error="value_range"),
+    Mistake("images taken for features",
+            "You pass images where features belong. Compare `real_features` with those of `x`.",
+            error=r"must have shape \(n, d\).* 28, 28\)"),
     Mistake("precision and recall swapped",
             "Your precision and recall are in each other's places. Check which set you call "
             "`real`, and the order that you return.",

@@ -1,5 +1,6 @@
 """The first half of TODO 4: which layers the residual block has, and how they start."""
 
+from inspect import unwrap
 from typing import Any
 
 import torch
@@ -90,7 +91,7 @@ def prepare(answer: Any, case: Case) -> Subject:
     elif last.bias is not None:
         facts["bias not zeroed"] = bool(last.bias.any())
     normalises = any(isinstance(layer, nn.GroupNorm) for layer in module.children())
-    normalises |= "group_norm" in module.forward.__code__.co_names
+    normalises |= "group_norm" in unwrap(module.forward).__code__.co_names
     facts["first norm has no scale or shift"] = normalises and not affine
     facts["wrong shortcut"] = narrow == wide and side and f"for equal widths: {side[0]}"
 
