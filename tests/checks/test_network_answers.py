@@ -260,3 +260,20 @@ INSIDE = "not (0 <= t.min() and t.max() <= 1)"
 )
 def test_unet(verdict, row):
     assert verdict("unet", UNET, *row[1:]) == row[0]
+
+
+@pytest.mark.parametrize(
+    "own_check",
+    [
+        ("return self.head(h)", "out = self.head(h); assert out.shape == x.shape; return out"),
+        ("y=None):", "y=None):\n        assert x.shape[2] % 4 == x.shape[3] % 4 == 0"),
+        ("h, skips =", "assert c.shape == (len(x), 8), 'c must follow t here'; h, skips ="),
+    ],
+)
+def test_a_unets_other_asserts_do_not_hide_its_check_on_t(verdict, own_check):
+    guard = "".join(line for line in UNET.splitlines(keepends=True) if "raise" in line)
+    assert verdict("unet", UNET, *own_check) == "right"
+    assert verdict("unet", UNET, *own_check, guard, "") == "t not checked"
+    assert verdict("unet", UNET, *own_check, INSIDE, "False") == "range of t not checked"
+    only_32 = "not t.dtype.is_floating_point", "t.dtype != torch.float32"
+    assert verdict("unet", UNET, *own_check, *only_32) == "only float32 accepted"

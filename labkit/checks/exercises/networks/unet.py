@@ -9,7 +9,13 @@ from torch import Tensor
 from labkit import nets
 from labkit.checks import Case, Mistake, Subject, module_exercise
 from labkit.checks.exercises.networks import unet_guard
-from labkit.checks.exercises.networks.unet_layers import real_layers, stand_ins, wire
+from labkit.checks.exercises.networks.unet_layers import (
+    real_layers,
+    stand_ins,
+    unfussy_layers,
+    wire,
+)
+from labkit.checks.observing.student_code import crashes
 from labkit.nets.inputs import check_time
 
 
@@ -154,6 +160,9 @@ def prepare(answer: Any, case: Case) -> Subject:
     real = not (case.clue or case.about in GUARDS)
     net = wire(answer, case, real_layers(case) if real else stand_ins(case))
     if case.about in GUARDS:
+        if crashes(net, good := (*case.args, unet_guard.GOOD)):  # stand-ins fail asserts on shapes
+            whole = wire(answer, case, unfussy_layers(case, unet_guard.GOOD))
+            net = net if crashes(whole, good) else whole
         return Subject(None, facts=GUARDS[case.about](net, *case.args))
     return Subject(net.forward, list(net.parameters()) if case.about == MAIN else [])
 
@@ -168,7 +177,7 @@ def cases(_: Any) -> Iterator[Case]:
     yield case("one level and three images", one, x, t, simple=True)
     yield case("one level, with labels", one, x, t, y, simple=True)
     yield case("stand-ins", two, small, t, y, clue=True)
-    yield case("a valid t", two, small)
+    yield case("a valid t", two, x)
     yield case(MAIN, two, x, t, y)
     grey = 1, None, (8, 8, 8), 8, 2, 2
     yield Case("one image without a label", (x[:1, :1, :, :12], t[:1]), 2e-3, init=grey)
@@ -176,7 +185,7 @@ def cases(_: Any) -> Iterator[Case]:
     yield case("three levels", three, x, t, y, exposes=LEVELS)
     yield case("one level", one, x, t, y, exposes=LEVELS)
     yield case("t = [0, 0.5, 1]", two, x, torch.tensor([0, 0.5, 1]), y, exposes=ENDS)
-    yield case("a bad t", two, small)
+    yield case("a bad t", two, x)
 
 
 WHERE = "Sections 1 and 3 of the lecture"

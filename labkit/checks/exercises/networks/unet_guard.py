@@ -57,7 +57,7 @@ def on_valid_times(net: Any, x: Tensor) -> dict[str, Any]:
     if crash := crashes(net, (x, GOOD)):
         refused = crash.deliberate and "t" in crash.summary.split()
         return {"valid t refused": refused and crash.evidence}
-    crash = crashes(net, (x.double(), GOOD.double()))
+    crash = crashes(net.double(), (x.double(), GOOD.double()))
     return {"only float32 accepted": crash is not None and crash.deliberate and crash.evidence}
 
 

@@ -61,6 +61,14 @@ def stand_ins(case: Case) -> UNetSkeleton:
     return net
 
 
+def unfussy_layers(case: Case, t: Tensor) -> UNetSkeleton:
+    """Return real layers whose conditioning accepts any time, and uses ``t`` in its place."""
+    net: Any = UNetSkeleton(*case.init)
+    condition = net.conditioning.forward
+    net.conditioning.forward = lambda *_, **__: condition(t)
+    return net
+
+
 def wire(answer: Any, case: Case, layers: UNetSkeleton) -> Any:
     """Return an instance of ``answer`` that has these ``layers`` in place of its own."""
     if answer.__init__ is UNetSkeleton.__init__:  # building new layers would only take time
