@@ -1,10 +1,13 @@
 """Train a velocity field for a fixed number of steps. A run is repeatable, and can be resumed."""
 
+import copy
 import math
 import os
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -154,8 +157,8 @@ def train_flow(
 
     With labels, every eighth step hides them, so the network also learns the velocity of all the
     classes together. ``net.guidance`` is then set to 2, which :func:`sample` takes as its default.
-    The run also sets ``net.image_shape``, and ``net.num_classes`` if that is missing.
-    :func:`save` keeps all three.
+    The run also sets ``net.image_shape``, ``net.class_counts``, and ``net.num_classes`` if that is
+    missing. :func:`save` keeps them all.
 
     Args:
         net: A module with ``forward(x, t)``, or with ``forward(x, t, y=None)`` to use labels.
@@ -171,6 +174,7 @@ def train_flow(
         loss: Your own :func:`flow_loss`, with the same arguments.
         step: Your own ``training_step(net, optimiser, x1, y, p_drop)``, which then draws the noise
             and the times, hides the labels with probability ``p_drop``, and chooses the loss.
+            To recognise it, a ``checkpoint`` also calls it with an optimiser that moves nothing.
         watch: Called after every step with the losses so far.
         checkpoint: A file to save the run in, and to resume from if it exists.
         checkpoint_every: The number of steps between saves.
@@ -231,21 +235,40 @@ def train_flow(
         with in_mode(net, training=False), torch.enable_grad():
             return loss_at(0).item()
 
+    def step_probe() -> float:
+        """The sum of the losses and gradient norms of two steps that update nothing."""
+        if step is None:
+            return 0
+        idle, weights, seen = Optimiser(net, lr), copy.deepcopy(net.state_dict()), list[float]()
+        norm = partial(nn.utils.clip_grad_norm_, list(net.parameters()), math.inf)
+        idle.step = lambda: seen.append(norm().item())  # type: ignore[method-assign]
+        net.zero_grad()
+        with in_mode(net, training=False), torch.enable_grad(), without_labels(net):
+            for p_drop in (0, 1):  # so that no coin decides, whichever generator tosses it
+                with batch_at(p_drop) as (x1, y):
+                    seen.append(float(step(net, idle, x1, y, p_drop)))
+        net.zero_grad()
+        net.load_state_dict(weights)  # the step may have moved a running mean
+        return sum(seen)
+
     saved = None
     if checkpoint is not None:
         data = fingerprint([images] if labels is None else [images, labels])[:12]
         whole = {"steps": int(steps), "batch_size": int(batch_size), "seed": int(seed)}
         settings = whole | {"lr": lr, "data": data}
-        saved = Checkpoint(Path(checkpoint).expanduser(), settings, net, optimiser.parts, probe)
+        probes = {"probe": probe, "step_probe": step_probe}
+        saved = Checkpoint(Path(checkpoint).expanduser(), settings, net, optimiser.parts, probes)
     losses = saved.restore() if saved else []
+    if len(losses) == steps:
+        note = "its weights replace this network's, and no step is trained. Move it to train afresh"
+        print(f"{checkpoint} holds a finished run: {note}.", file=sys.stderr)
 
     net.image_shape = tuple(images.shape[1:])  # type: ignore[assignment]
     if labels is not None:
         net.guidance = GUIDANCE  # type: ignore[assignment]
         if not hasattr(net, "num_classes"):
             net.num_classes = classes  # type: ignore[assignment]
-            if not (counts := labels.bincount()).all():  # so that `sample` skips unseen classes
-                net.class_counts = counts.tolist()  # type: ignore[assignment]
+        net.class_counts = labels.bincount().tolist()  # type: ignore[assignment]
 
     todo = range(len(losses), steps)
     bar = progress_bar(todo, "flow", total=steps, initial=len(losses), unit="step")
