@@ -4,7 +4,7 @@ import json
 import os
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePath
 
@@ -112,17 +112,24 @@ def _index(path: Path, first: Item) -> tuple[PurePath, bytes] | None:
 
 
 def _refuse_splits(below: list[tuple[str, ...]], path: Path) -> None:
-    """Refuse top folders that share their subfolders' names, and so are splits and not classes."""
-    owners = defaultdict(list)
-    for top, inner in sorted({parts[:2] for parts in below if len(parts) > 1}):
-        owners[inner].append(top)
-    for inner, tops in owners.items():
-        if len(tops) > 1 and len(owners) > 1:  # a lone name, such as `images`, is no class
-            raise ValueError(
-                f"{tops[0]}/ and {tops[1]}/ both have a subfolder {inner}/, so it is not clear "
-                "which folders are the classes. Pass the one to train on, or a pattern such as "
-                f"'{path}/*/train'. If the top folders are the classes, write '{path}/*'."
-            )
+    """Refuse top folders that share their subfolders' names, or are named as splits are."""
+    folders = sorted(set(below) - {()})
+    hint = (
+        ", so it is not clear which folders are the classes. Pass the one to train on, or a "
+        f"pattern such as '{path}/*/train'. If the top folders are the classes, write '{path}/*'."
+    )
+    for depth in (1, -1):
+        owners = defaultdict(list)
+        for top, inner in sorted({(parts[0], parts[depth]) for parts in folders if parts[1:]}):
+            owners[inner].append(top)
+        for inner, tops in owners.items():
+            if len(tops) > 1 and len(owners) > 1:  # a lone name, such as `images`, is no class
+                raise ValueError(f"{'/ and '.join(tops[:2])}/ both have a subfolder {inner}/{hint}")
+    sizes = Counter(parts[0] for parts in folders)
+    named = [top for top in sizes if _TRAINING.search(top.lower()) or _HELD_OUT.search(top.lower())]
+    for top in named:
+        if sizes[top] > 1 or len(named) > len(sizes) / 2:  # `train` beside `car` is a class
+            raise ValueError(f"{top}/ looks like a split of the data{hint}")
 
 
 def labels_of(items: Sequence[Item], path: Path) -> list[str] | None:

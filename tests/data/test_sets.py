@@ -161,3 +161,20 @@ def test_folders_that_share_subfolders_are_never_taken_for_classes(
 def test_classes_may_have_the_names_of_splits_or_roles(names, digits, tmp_path):
     write(tmp_path, digits[:8], [f"{name}/{i}.png" for name in names for i in range(4)])
     assert DataSet.load(tmp_path).classes == names
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        "seg_train/seg_train/a seg_train/seg_train/b seg_test/seg_test/a seg_pred/seg_pred",
+        "train/cat train/dog pred",
+        "train test pred",
+        "one/one/cat one/one/dog two/two/cat two/two/dog",
+    ],
+)
+def test_splits_beside_other_folders_are_never_taken_for_classes(folders, digits, tmp_path):
+    names = [f"{folder}/{i}.png" for i, folder in enumerate(folders.split() * 2)]
+    write(tmp_path, digits[: len(names)], names)
+    with pytest.raises(ValueError, match="not clear which folders are the classes"):
+        DataSet.load(tmp_path)
+    assert len(DataSet.load(tmp_path / "*").images) == len(names)
