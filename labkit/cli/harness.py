@@ -72,12 +72,10 @@ def _stats(args: Namespace) -> None:
     """Older statistics are replaced, but no other file."""
     from labkit import RefStats
     from labkit.data.set_warnings import plain_warnings
-    from labkit.harness.reference import holds_statistics
+    from labkit.harness.reference import check_replaceable, holds_statistics
     from labkit.harness.stream import Source
 
-    out = args.out.expanduser()
-    if out.is_dir() or (out.exists() and out.stat().st_size and not holds_statistics(out)):
-        raise FileExistsError(f"{out} exists and is not saved statistics. Choose another name.")
+    check_replaceable(out := args.out.expanduser())  # now, and not after the long part
     sources = [
         RefStats.load(path) if holds_statistics(path) else Source(path, value_range, path)
         for path, value_range in zip(args.sources, _ranges(args, len(args.sources)), strict=True)

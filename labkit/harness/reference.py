@@ -44,6 +44,12 @@ def holds_statistics(path: str | os.PathLike[str], beside_images: bool = False) 
     return bool(statistics_names(arrays)) and (beside_images or not has_images)
 
 
+def check_replaceable(path: Path) -> None:
+    """Refuse to write over anything but saved statistics or an empty file."""
+    if path.is_dir() or (path.exists() and path.stat().st_size and not holds_statistics(path)):
+        raise FileExistsError(f"{path} exists and is not saved statistics. Choose another name.")
+
+
 def _count_shared(shards: Sequence["RefStats"]) -> int:
     """Count the images in several shards. Real data sets have a few; more are refused."""
     prints = [int(shard.protocol.reference, 16) for shard in shards]
@@ -172,7 +178,9 @@ class RefStats(Report):
         It holds ``mu`` and ``sigma`` in float64, ``labkit_format`` (1), the ``protocol`` and
         ``warnings`` as JSON, the protocol's ``probe``, ``hashes``, the searched ``features`` with
         their ``keys``, and ``keep``. A file without ``probe``, ``hashes`` or ``keep`` loads too.
+        It replaces older statistics, but no other file.
         """
+        check_replaceable(path := Path(path).expanduser())
         arrays: dict[str, Any] = {"mu": self.mu, "sigma": self.sigma}
         if self.n is not None:
             protocol = asdict(self.protocol)
@@ -182,7 +190,7 @@ class RefStats(Report):
             arrays["hashes"] = self.hashes
         buffer = io.BytesIO()
         np.savez(buffer, **arrays, **(self.searched._asdict() if self.searched else {}))
-        write_atomically(Path(path).expanduser(), buffer.getvalue())
+        write_atomically(path, buffer.getvalue())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "RefStats":

@@ -178,3 +178,15 @@ def test_help_needs_no_torch():
 @pytest.mark.parametrize(("name", "noted"), [("dinov2", True), ("dinov2-large", False)])
 def test_a_small_dinov2_says_that_it_is_not_the_published_one(name, noted):
     assert ("not comparable" in repr(Protocol(name, "0" * 64, "none"))) == noted
+
+
+def test_saving_replaces_only_statistics_or_an_empty_file(digits, ref, tmp_path):
+    np.savez(images := tmp_path / "real.npz", digits.numpy())
+    before = images.read_bytes()
+    with pytest.raises(FileExistsError, match="not saved statistics"):
+        ref.save(images)
+    assert images.read_bytes() == before
+    (path := tmp_path / "stats.npz").touch()
+    for _ in range(2):
+        ref.save(path)
+    assert RefStats.load(path).n == ref.n
