@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
+from torch.utils.data import DataLoader, Dataset
 
 from labkit.assets import load_mnist
 from labkit.data.array_files import CHANNELS, Stored, to_numpy, without_spare_axes
@@ -32,6 +33,13 @@ def is_labelled(item: Any) -> bool:
     if not isinstance(item, tuple | list) or len(item) < 2 or _axes(item[0]) < 2:
         return False
     return all(_axes(labels) < min(3, _axes(item[0])) for labels in item[1:])
+
+
+def _more_images(item: Any, count: int) -> bool:
+    """Whether ``item``, beside ``count`` images, is a source of more and not their labels."""
+    if isinstance(item, tuple | list):
+        return len(item) != count or any(_axes(x) > 2 for x in item)
+    return isinstance(item, (*_FILES, HoldsImages, Iterator, DataLoader, Dataset))
 
 
 def _is_one_image(item: Any) -> bool:
@@ -102,8 +110,8 @@ class ImageSet:
             images = [item for x in images for item in (find(x) if is_collection(x) else [x])]
         elif isinstance(images, HoldsImages):
             images = images.images
-        if is_labelled(images):
-            images = images[0]
+        if is_labelled(images) and isinstance(first := images[0], _ARRAYS):
+            images = images if any(_more_images(x, len(first)) for x in images[1:]) else first
         self.count: int | None = None
         if isinstance(images, _ARRAYS):
             images = [self._as_batch(images)]

@@ -101,23 +101,31 @@ class Quantiser:
         if not self.images:
             return
         self._refuse_excess()
-        if likely := self._likely_range():
+        width, shares = self.high - self.low, self.counts.cumsum() / self.counts.sum()
+        dark, bright = self.low + width * _LEVELS[np.searchsorted(shares, [0.01, 0.99])]
+        if likely := self._likely_range(dark, bright):
             raise self._wrong_range(f"It looks like {likely}; if not, convert them to uint8.")
+        if (self.low, self.high) == (-1, 1) and -bright / 4 < dark < bright - 0.1:
+            doubt(
+                "Hardly a pixel is much darker than mid-grey. If black is 0 in these images, and "
+                "not -1, they were misread: pass value_range=(0, 1)."
+            )
         if (share := self._share_outside(0.1)) > 0.01:
             cause = f"{share:.0%} of the pixels lie well outside the range, and were clipped."
             doubt(f"{cause} {self._wrong_range()}")
 
-    def _likely_range(self) -> str | None:
+    def _likely_range(self, dark: float, bright: float) -> str | None:
         """The range that the pixels seem to be on, if it is plainly not the stated one."""
-        width, shares = self.high - self.low, self.counts.cumsum() / self.counts.sum()
+        width = self.high - self.low
         if width > 100 and 0 < self.most <= 4 and self.least >= -4:
             return "value_range=(-1, 1)" if self.least < -0.9 else "value_range=(0, 1)"
         if width > 255 and self.low < self.most <= self.low + width / 16:
             return "data of fewer bits, such as value_range=(0, 4095) for 12"
         # Noise takes images on [0, 1] about as far below 0 as above 1, but never down to −1.
-        dark, bright = self.low + width * _LEVELS[np.searchsorted(shares, [0.01, 0.99])]
         reach = min(0.75, 0.25 + 2 * max(bright - 1, 0))
-        if (self.low, self.high) == (-1, 1) and -reach < dark < 0.05 and bright > 0.9:
+        full = -reach < dark < 0.05 and bright > 0.9
+        floor = 0 <= self.least < 0.003 and dark < 0.01 and bright > 0.1  # grey 128 is 0.004
+        if (self.low, self.high) == (-1, 1) and (full or floor):
             return "value_range=(0, 1)"
         if self.low == 0 and dark < -0.5 and 0.9 < bright < 1.1:
             return "value_range=(-1, 1)"

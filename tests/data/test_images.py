@@ -199,3 +199,37 @@ def test_wrong_paths_and_sizes_are_explained(folder, monkeypatch):
     monkeypatch.setattr(image_files, "MAX_PIXELS", 100)
     with pytest.warns(match="Left out 1 file"), pytest.raises(ValueError, match="100 pixels"):
         read(folder)
+
+
+@pytest.mark.parametrize("peak", [0.3, 0.85])
+def test_dim_images_whose_black_is_zero_are_not_read_as_signed(peak, digits):
+    for dim in [peak * digits / 255, peak * (digits / 20 - 8).sigmoid()]:
+        with pytest.raises(ValueError, match=r"looks like value_range=\(0, 1\)"):
+            read(dim, (-1, 1))
+    with pytest.warns(UserWarning, match="darker than mid-grey"):
+        read(peak * digits / 255 + noise(digits.shape, 0.01), (-1, 1))
+
+
+def test_pale_and_collapsed_images_on_the_signed_range_are_read(digits):
+    pale = 128 + digits // 3
+    with pytest.warns(UserWarning, match="darker than mid-grey"):
+        np.testing.assert_array_equal(read(pale / 127.5 - 1, (-1, 1)), pale)
+    with warnings.catch_warnings(action="error"):
+        for faint in [0.0 * digits, 0.3 * (digits / 127.5 - 1), noise(digits.shape, 0.1)]:
+            read(faint, (-1, 1))
+
+
+def test_more_images_beside_a_batch_are_not_taken_for_its_labels(digits, tmp_path):
+    first, rest = digits[:10], digits[10:15]
+    files = [tmp_path / f"{i}.png" for i in range(5)]
+    for image, file in zip(rest, files, strict=True):
+        Image.fromarray(image[0].numpy()).save(file)
+    for path in [tmp_path, str(tmp_path)]:
+        np.testing.assert_array_equal(read([first, path]), digits[:15])
+    for more in [files, list(first), iter([rest]), DataLoader(rest)]:
+        with pytest.raises(TypeError, match="Expected batches"):
+            read([first, more])
+    named = [(image, str(tmp_path)) for image in first]
+    loader = DataLoader(named, batch_size=10)
+    for images in [named, loader, next(iter(loader))]:
+        np.testing.assert_array_equal(read(images), first)
