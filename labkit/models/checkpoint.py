@@ -1,7 +1,7 @@
 """Save a training run between two steps, in one safetensors file, and resume from it.
 
 It is a saved model (see ``saving``) with more in it: the tensors ``optimiser.I.PARAMETER.NAME`` and
-``losses``, one per finished step, and the metadata ``settings``, ``probe`` and ``step_probe``.
+``losses``, one per finished step, and the metadata ``settings`` and ``probe``.
 """
 
 import copy
@@ -26,8 +26,8 @@ TOLERANCE = 1e-3  # how far another device's rounding may move the probe
 class Checkpoint:
     """The file at ``path``, and the run that it belongs to. Another run's file is refused.
 
-    Each of ``probes`` scores the current weights on fixed batches, and that value is saved too.
-    If it differs on resuming, the loss, the step or ``forward`` has been edited since. A probe
+    ``probe`` gives the loss of the current weights on one fixed batch. That value is saved too.
+    If it differs on resuming, the loss function or ``forward`` has been edited since. A loss
     that does not repeat under torch's CPU seed is not checked.
     """
 
@@ -35,7 +35,7 @@ class Checkpoint:
     settings: dict[str, Any]
     net: nn.Module
     optimisers: Sequence[torch.optim.Optimizer]
-    probes: dict[str, Callable[[], float]]
+    probe: Callable[[], float] | None = None
 
     def save(self, losses: list[float]) -> None:
         """Replace the file. A crash while writing leaves the previous checkpoint whole."""
@@ -44,9 +44,9 @@ class Checkpoint:
             for parameter, state in optimiser.state_dict()["state"].items():
                 tensors |= {f"optimiser.{i}.{parameter}.{k}": v for k, v in state.items()}
         metadata = {"format": FORMAT, "settings": json.dumps(self.settings)}
-        for name, probe in self.probes.items():  # one with its own randomness would never match
-            if math.isclose(value := probe(), probe(), rel_tol=1e-6):
-                metadata[name] = repr(value)
+        # Save the probe only if it repeats. A loss with its own randomness would never match.
+        if self.probe and math.isclose(value := self.probe(), self.probe(), rel_tol=1e-6):
+            metadata["probe"] = repr(value)
         write(self.path, self.net, tensors, metadata)
 
     def restore(self) -> list[float]:
@@ -80,11 +80,11 @@ class Checkpoint:
         check_fits(self.net, weights, metadata["model"])
         before = copy.deepcopy(self.net.state_dict())
         self.net.load_state_dict(weights)
-        for name in filter(metadata.__contains__, self.probes):
-            was, now = float(metadata[name]), self.probes[name]()
+        if self.probe and "probe" in metadata:
+            was, now = float(metadata["probe"]), self.probe()
             if not math.isclose(was, now, rel_tol=TOLERANCE):
                 self.net.load_state_dict(before)
                 raise Unusable(
-                    "belongs to a run with another loss, another step or another forward: on the "
-                    f"same batch, its weights scored {was:.5g} then and score {now:.5g} now"
+                    "belongs to a run with another loss or another forward: on the same batch, "
+                    f"its weights scored {was:.5g} then and score {now:.5g} now"
                 )

@@ -1,13 +1,11 @@
 """Train a velocity field for a fixed number of steps. A run is repeatable, and can be resumed."""
 
-import copy
 import math
 import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -174,7 +172,7 @@ def train_flow(
         loss: Your own :func:`flow_loss`, with the same arguments.
         step: Your own ``training_step(net, optimiser, x1, y, p_drop)``, which then draws the noise
             and the times, hides the labels with probability ``p_drop``, and chooses the loss.
-            To recognise it, a ``checkpoint`` also calls it with an optimiser that moves nothing.
+            It cannot be used with a ``checkpoint``.
         watch: Called after every step with the losses so far.
         checkpoint: A file to save the run in, and to resume from if it exists.
         checkpoint_every: The number of steps between saves.
@@ -196,6 +194,11 @@ def train_flow(
     check_integers(0, seed=seed)
     if not 0 < lr < math.inf:
         raise ValueError(f"lr must be positive and finite; got {lr}.")
+    if step is not None and checkpoint is not None:
+        raise ValueError(
+            "A checkpoint cannot tell whether your step has changed since it was saved. Leave one "
+            "of them out; a checkpoint does work with your own loss=."
+        )
     images, labels = read_images(net, images, labels, value_range)
     classes, lr = _classes(net, images, labels), float(lr)
     like, optimiser = next(net.parameters()), Optimiser(net, lr)
@@ -235,29 +238,12 @@ def train_flow(
         with in_mode(net, training=False), torch.enable_grad():
             return loss_at(0).item()
 
-    def step_probe() -> float:
-        """The sum of the losses and gradient norms of two steps that update nothing."""
-        if step is None:
-            return 0
-        idle, weights, seen = Optimiser(net, lr), copy.deepcopy(net.state_dict()), list[float]()
-        norm = partial(nn.utils.clip_grad_norm_, list(net.parameters()), math.inf)
-        idle.step = lambda: seen.append(norm().item())  # type: ignore[method-assign]
-        net.zero_grad()
-        with in_mode(net, training=False), torch.enable_grad(), without_labels(net):
-            for p_drop in (0, 1):  # so that no coin decides, whichever generator tosses it
-                with batch_at(p_drop) as (x1, y):
-                    seen.append(float(step(net, idle, x1, y, p_drop)))
-        net.zero_grad()
-        net.load_state_dict(weights)  # the step may have moved a running mean
-        return sum(seen)
-
     saved = None
     if checkpoint is not None:
         data = fingerprint([images] if labels is None else [images, labels])[:12]
         whole = {"steps": int(steps), "batch_size": int(batch_size), "seed": int(seed)}
         settings = whole | {"lr": lr, "data": data}
-        probes = {"probe": probe, "step_probe": step_probe}
-        saved = Checkpoint(Path(checkpoint).expanduser(), settings, net, optimiser.parts, probes)
+        saved = Checkpoint(Path(checkpoint).expanduser(), settings, net, optimiser.parts, probe)
     losses = saved.restore() if saved else []
     if len(losses) == steps:
         note = "its weights replace this network's, and no step is trained. Move it to train afresh"

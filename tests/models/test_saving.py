@@ -2,7 +2,6 @@
 
 import random
 import shutil
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -321,38 +320,10 @@ def test_bytes_with_alpha_last_train_as_the_harness_reads_them():
     assert net.image_shape == (3, 8, 8)
 
 
-def own_step(net, optimiser, x1, y, p_drop, bug=None):
-    net.train()
-    x0, t = torch.randn_like(x1), torch.rand(len(x1))
-    hide = (random.random() < p_drop) != (bug == "dropout reversed")
-    loss = flow_loss(net, x0, -x1 if bug == "target" else x1, t, None if hide else y)
-    if bug != "no zero_grad":
-        optimiser.zero_grad()
-    loss.backward()
-    if bug != "no update":
-        optimiser.step()
-    return loss.item()
-
-
-@pytest.mark.filterwarnings("ignore:Training failed")
-@pytest.mark.parametrize("bug", ["target", "dropout reversed", "no zero_grad", "no update"])
-def test_a_checkpoint_refuses_a_mended_step(bug, tmp_path):
-    random.seed(0)
-    buggy = {"step": partial(own_step, bug=bug), "checkpoint": tmp_path / "run"}
-    losses = train(unet(), **buggy)
-    for step in [own_step, None]:
-        with pytest.raises(ValueError, match="another step"):
-            train(net := unet(), **buggy | {"step": step})
-        assert all(map(torch.equal, net.parameters(), unet().parameters()))
-    assert train(unet(), **buggy) == losses
-
-
-def test_probing_a_step_leaves_the_run_as_it_was(tmp_path):
-    def step(net, optimiser, x1, y, p_drop):
-        return own_step(net, optimiser, x1, y, 0)
-
-    saving = {"checkpoint": tmp_path / "run", "checkpoint_every": 2}
-    assert train(unet(), step=step, **saving) == pytest.approx(train(unet(), step=step))
+def test_a_step_of_your_own_takes_no_checkpoint(tmp_path):
+    with pytest.raises(ValueError, match="whether your step has changed"):
+        train(unet(), step=lambda *_: 0.0, checkpoint=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
 
 
 def test_a_finished_checkpoint_says_that_nothing_is_trained(tmp_path, capsys):
