@@ -16,7 +16,7 @@ from labkit.checks.faults import IN_PLACE, UNSTEADY, Fault, made
 from labkit.checks.hints.repair import definition, own_functions, repair
 from labkit.checks.judging.compare import judge
 from labkit.checks.judging.differences import agree
-from labkit.checks.judging.expected import candidates_of
+from labkit.checks.judging.expected import right_answers
 from labkit.checks.observing.observation import Observation, observe, prepare, run, to_array
 from labkit.checks.observing.student_code import differ, locate
 
@@ -46,7 +46,7 @@ def look_further(
     if not vague:
         return faults
     rest = {fault.title for fault in faults if fault.title and not fault.vague}
-    right = candidates_of(exercise).right
+    right = right_answers(exercise)
     cases = [case for case in seen if not (case.simple or case.exposes or case.refused)]
     # The quick cases go first. A clue counts only if the answer can run on it.
     cases = sorted((c for c in cases if c.decides or seen[c].results), key=lambda c: c.decides)

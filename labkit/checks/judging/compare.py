@@ -12,7 +12,13 @@ from labkit.checks import faults
 from labkit.checks.exercise import Case, Exercise, Mistake
 from labkit.checks.faults import Fault, made
 from labkit.checks.judging import differences
-from labkit.checks.judging.expected import OF_ANY_RESULT, Candidate, candidates_of, rounds
+from labkit.checks.judging.expected import (
+    OF_ANY_RESULT,
+    Candidate,
+    candidates_of,
+    right_answers,
+    rounds,
+)
 from labkit.checks.observing.observation import Observation, to_array
 
 
@@ -30,7 +36,7 @@ class Comparison:
         self.ran = [c for c, got in seen.items() if (got.kinds or got.crash) and not c.refused]
         self.deciding = [case for case in self.ran if case.decides]
         self.right = max(
-            candidates_of(exercise).right, key=lambda s: sum(self.fits(s, c) for c in self.deciding)
+            right_answers(exercise), key=lambda s: sum(self.fits(s, c) for c in self.deciding)
         )
 
     def faults(self) -> list[Fault]:

@@ -70,32 +70,38 @@ def rounds(exercise: Exercise) -> Iterator[Iterable[Candidate]]:
 
 
 @cache
+def right_answers(exercise: Exercise) -> list[Candidate]:
+    """Return the reference, and its other right forms. A pass needs no other candidate."""
+    return exercise.recorded.right if exercise.recorded else _committing(exercise, [], 0)
+
+
+@cache
 def candidates_of(exercise: Exercise) -> Candidates:
     """Return an exercise's candidates. None of them is compiled or run until it is asked."""
     if exercise.recorded:
         return exercise.recorded
-    bases = [{}, *replacements(list(exercise.also_right))]
     known = [mistake for mistake in exercise.mistakes if mistake.forms]
     composable = [m for m in known if not any("like" in options for _, options in m.forms)]
     simple = [mistake for mistake in composable if len(mistake.forms) == 1]
-    forms = FORMS_IN_PAIRS if exercise.is_class else None
-
-    def committing(mistakes: list[Mistake], count: int, most: int | None = None) -> list[Candidate]:
-        found = (
-            _candidate(exercise, group, [(base, {}), *choice])
-            for base in bases
-            for group in combinations(mistakes, count)
-            for choice in product(*(mistake.forms[:most] for mistake in group))
-        )
-        return [candidate for candidate in found if candidate]
-
     return Candidates(
-        committing([], 0),
-        committing(known, 1),
+        right_answers(exercise),
+        _committing(exercise, known, 1),
         [] if exercise.is_class else list(_mixed_arguments(exercise)),
-        committing(composable, 2, forms),
-        committing(simple, 3) if exercise.at_once > 2 else [],
+        _committing(exercise, composable, 2, FORMS_IN_PAIRS if exercise.is_class else None),
+        _committing(exercise, simple, 3) if exercise.at_once > 2 else [],
     )
+
+
+def _committing(
+    exercise: Exercise, mistakes: list[Mistake], count: int, most_forms: int | None = None
+) -> list[Candidate]:
+    found = (
+        _candidate(exercise, group, [(base, {}), *choice])
+        for base in [{}, *replacements(list(exercise.also_right))]
+        for group in combinations(mistakes, count)
+        for choice in product(*(mistake.forms[:most_forms] for mistake in group))
+    )
+    return [candidate for candidate in found if candidate]
 
 
 def mistaken(exercise: Exercise, forms: Sequence[Any]) -> Callable[[], Any] | None:
@@ -130,7 +136,7 @@ def _candidate(
         except SyntaxError:  # two edits that each apply, but make no sense together
             return Observation()
         if len(group) == 1 and case.gradients is not None and seen.results:
-            right = candidates_of(exercise).right[0].on(case)
+            right = right_answers(exercise)[0].on(case)
             if agree(seen.results, right.results, case):  # only its gradients can tell it apart
                 return observe(exercise, make(), case)
         return seen

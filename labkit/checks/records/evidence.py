@@ -58,7 +58,7 @@ class Witness:
         with silenced():
             cases = self.cases[name]
             local = decide(exercise, answer, search, lambda: look("mended", cases))
-            if local.state == "passed" or local.slips:
+            if local.state != "not yet" or local.slips:
                 look("seen", cases)
         return local, evidence
 

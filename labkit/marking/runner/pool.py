@@ -12,6 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from labkit.checks.records.evidence import request
 from labkit.checks.records.shipping import secrets_of
 from labkit.course.assignments import Assignment
@@ -63,7 +65,9 @@ def run_notebooks(
         finally:
             idle.append(server)
 
+    torch_threads = torch.get_num_threads()
     try:
+        torch.set_num_threads(1)  # the servers have the cores, so more would wait for each other
         assignments = {job.assignment.name: job.assignment for job in jobs}
         requests = {r["name"]: {"name": r["name"], "record": r, "cases": []} for r in records}
         for name in {name for job in jobs for name in job.assignment.points} - requests.keys():
@@ -79,6 +83,7 @@ def run_notebooks(
             job, reply = finished.result()
             yield job, judge(job, reply, course)
     finally:
+        torch.set_num_threads(torch_threads)
         threads.shutdown(wait=False, cancel_futures=True)
         for server in servers:
             server.stop()

@@ -183,12 +183,14 @@ def main() -> None:
     # Kept apart from the streams that a worker inherits, and that a library may print to.
     jobs, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    gc.disable()  # importing makes many objects and little garbage
     if forks := sys.argv[1] == "fork":
         from labkit.marking.runner.worker import preload
     settings = json.loads(jobs.readline())
     if forks:
         preload(settings)
         gc.freeze()  # or each worker's collector would walk, and so copy, all of torch
+    gc.enable()
     os.write(replies.fileno(), b'"ready"\n')
     serve = _serve_one_in_a_copy if forks else _serve_one
     while serve(jobs, replies, settings):
