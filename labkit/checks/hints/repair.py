@@ -6,6 +6,7 @@ They name a mistake, and never change whether an answer passes.
 
 import ast
 import inspect
+import linecache
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -41,15 +42,15 @@ def own_functions(answer: Any) -> list[FunctionType]:
 
 def definition(function: FunctionType) -> ast.FunctionDef | None:
     """The syntax tree of ``function``, with its cell's line numbers, if Python has its source."""
-    try:
-        lines, first = inspect.getsourcelines(function.__code__)
-        indented = lines[0][0].isspace()
-        tree = ast.parse("".join(["if 1:\n", *lines] if indented else lines))
-    except (OSError, SyntaxError, IndexError):
-        return None
-    ast.increment_lineno(tree, first - 1 - indented)
-    trees = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
-    return next((node for node in trees if node.name == function.__code__.co_name), None)
+    code = function.__code__
+    linecache.checkcache(code.co_filename)  # inspect.getsource would search every loaded module
+    with suppress(SyntaxError):
+        for node in ast.walk(ast.parse("".join(linecache.getlines(code.co_filename)))):
+            if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
+                first = [*node.decorator_list, node][0]
+                if first.lineno == code.co_firstlineno:
+                    return node
+    return None
 
 
 def repair(answer: Any, mended: Callable[[], bool]) -> Fault | None:
