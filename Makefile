@@ -78,5 +78,5 @@ clean:
 
 .venv-peers/installed: pyproject.toml benchmarks/requirements.txt
 	test -x .venv-peers/bin/pip || $(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/python -m pip install -r benchmarks/requirements.txt -e .
+	.venv-peers/bin/python -m pip install --no-compile -r benchmarks/requirements.txt -e .
 	touch $@
