@@ -62,9 +62,8 @@ class Assignment:
 
     def _defined_in(self, cells: Sequence[Cell]) -> list[str]:
         code = _code(cells)
-        return [
-            s for s in self.symbols.values() if re.search(rf"(?m)(def|class) +{s}\b|^{s} *=", code)
-        ]
+        names = {*re.findall(r"(?:def|class) +(\w+)", code), *re.findall(r"(?m)^(\w+) *=", code)}
+        return [symbol for symbol in self.symbols.values() if symbol in names]
 
 
 def recognise(cells: Sequence[Cell], assignments: Sequence[Assignment]) -> Assignment | None:
