@@ -47,7 +47,7 @@ def definition(function: FunctionType) -> ast.FunctionDef | None:
     with suppress(SyntaxError):
         for node in ast.walk(ast.parse("".join(linecache.getlines(code.co_filename)))):
             if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-                first = [*node.decorator_list, node][0]
+                first = node.decorator_list[0] if node.decorator_list else node
                 if first.lineno == code.co_firstlineno:
                     return node
     return None
