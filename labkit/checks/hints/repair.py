@@ -6,7 +6,6 @@ They name a mistake, and never change whether an answer passes.
 
 import ast
 import inspect
-import linecache
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -16,6 +15,7 @@ from typing import Any
 
 from labkit.checks.faults import Fault
 from labkit.checks.hints import edits
+from labkit.checks.judging.editing import definitions_around
 from labkit.checks.observing.student_code import is_students, silenced, traced
 
 # The search is limited by counts, not by time, so it finds the same on every machine.
@@ -42,15 +42,11 @@ def own_functions(answer: Any) -> list[FunctionType]:
 
 def definition(function: FunctionType) -> ast.FunctionDef | None:
     """The syntax tree of ``function``, with its cell's line numbers, if Python has its source."""
-    code = function.__code__
-    linecache.checkcache(code.co_filename)  # inspect.getsource would search every loaded module
-    with suppress(SyntaxError):
-        for node in ast.walk(ast.parse("".join(linecache.getlines(code.co_filename)))):
-            if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-                first = node.decorator_list[0] if node.decorator_list else node
-                if first.lineno == code.co_firstlineno:
-                    return node
-    return None
+    try:
+        nodes = definitions_around(function.__code__, function.__code__.co_name)
+    except SyntaxError:
+        return None
+    return next((node for node in reversed(nodes) if isinstance(node, ast.FunctionDef)), None)
 
 
 def repair(answer: Any, mended: Callable[[], bool]) -> Fault | None:

@@ -1,6 +1,6 @@
 """Read the source of a right answer, and run it with a mistake's edits.
 
-Only labkit's or an instructor's source is ever treated so.
+Only labkit's or an instructor's source is ever edited and run here.
 """
 
 import ast
@@ -11,6 +11,7 @@ import textwrap
 from collections.abc import Sequence
 from functools import cache
 from itertools import permutations
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -31,26 +32,36 @@ def functions_of(piece: Any) -> list[Any]:
     return [inspect.unwrap(member) for member in members if inspect.isfunction(member)]
 
 
+def definitions_around(code: CodeType, name: str) -> list[ast.FunctionDef | ast.ClassDef]:
+    """Return each ``def`` or ``class`` called ``name`` that holds ``code``, outermost first."""
+    linecache.checkcache(code.co_filename)  # inspect.getsource would search every loaded module
+    return [
+        node
+        for node in ast.walk(ast.parse("".join(linecache.getlines(code.co_filename))))
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name
+        if _first_line(node) <= code.co_firstlineno <= (node.end_lineno or 0)
+    ]
+
+
 @cache
 def source_of(piece: Any) -> str:
     """Return the source of a ``def`` or a ``class``, without its docstrings."""
     for code in (function.__code__ for function in functions_of(piece)):
-        linecache.checkcache(code.co_filename)
-        lines = list(linecache.getlines(code.co_filename))
-        for node in ast.walk(ast.parse("".join(lines))):
-            if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == piece.__name__:
-                first = min(part.lineno for part in [node, *node.decorator_list])
-                if first <= code.co_firstlineno <= (node.end_lineno or 0):
-                    return _without_docstrings(node, lines, first)
+        if nodes := definitions_around(code, piece.__name__):
+            return _without_docstrings(nodes[0], list(linecache.getlines(code.co_filename)))
     raise ValueError(f"the source of {piece.__name__} is needed. Write it with `def`, in a file.")
 
 
-def _without_docstrings(node: Any, lines: list[str], first: int) -> str:
+def _first_line(node: Any) -> int:
+    return min(part.lineno for part in [node, *node.decorator_list])
+
+
+def _without_docstrings(node: Any, lines: list[str]) -> str:
     for part in ast.walk(node):
         if isinstance(part, ast.FunctionDef | ast.ClassDef) and ast.get_docstring(part):
             for number in range(part.body[0].lineno, (part.body[0].end_lineno or 0) + 1):
                 lines[number - 1] = ""
-    return textwrap.dedent("".join(lines[first - 1 : node.end_lineno]))
+    return textwrap.dedent("".join(lines[_first_line(node) - 1 : node.end_lineno]))
 
 
 def scope_of(piece: Any) -> dict[str, Any]:
