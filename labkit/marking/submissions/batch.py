@@ -92,8 +92,7 @@ def read_batch(
     platform, senders = identify(uploads, FOLDERS if student else platform, fit)
     for upload, sender in senders.items():
         upload.when = sender.when
-    on_roster = roster.has if roster else lambda name: False
-    students = {student: uploads} if student else by_student(uploads, notebooks, senders, on_roster)
+    students = {student: uploads} if student else by_student(uploads, notebooks, senders, roster)
     found = []
     for name, files in attach_modules(students).items():
         files.sort(key=lambda file: not file.is_work)

@@ -4,9 +4,10 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from labkit.marking.submissions.platforms import SUBMITTERS, Senders
+from labkit.marking.submissions.roster import Roster
 from labkit.marking.submissions.uploads import Parts, Upload, printable, stem
 
 _LAB_FOLDER = "my-lab"  # what `make lab` and the guide call a student's copy
@@ -16,7 +17,7 @@ def by_student(
     uploads: Sequence[Upload],
     notebooks: Sequence[str],
     senders: Senders,
-    on_roster: Callable[[str], bool] = lambda name: False,
+    roster: Roster | None = None,
 ) -> dict[str, list[Upload]]:
     """Group files by student. ``notebooks`` are the course's file names, which are no student's."""
     students: dict[str, list[Upload]] = defaultdict(list)
@@ -26,7 +27,7 @@ def by_student(
             students[senders[upload].label].append(upload)
         elif upload.parts[-1] != SUBMITTERS:
             rest.append(upload)
-    owners = _owners(rest, notebooks, on_roster)
+    owners = _owners(rest, notebooks, roster)
     for owner, name in _short_names(list(owners)).items():
         students[printable(name)] += owners[owner]
     return dict(sorted(students.items(), key=lambda item: item[0].casefold()))
@@ -39,7 +40,7 @@ def stock_names(notebooks: Sequence[str]) -> re.Pattern[str]:
 
 
 def _owners(
-    uploads: Sequence[Upload], notebooks: Sequence[str], on_roster: Callable[[str], bool]
+    uploads: Sequence[Upload], notebooks: Sequence[str], roster: Roster | None
 ) -> dict[Parts, list[Upload]]:
     """Map each student's folder, or loose file less its extension, to their files.
 
@@ -57,7 +58,7 @@ def _owners(
     crowded = _crowded(uploads, unnamed, shared) - copies
 
     def is_personal(folder: Parts, files: list[Upload]) -> bool:
-        if len(files) <= 1 or on_roster(folder[-1].removesuffix(".zip")):
+        if len(files) <= 1 or (roster and roster.has(folder[-1].removesuffix(".zip"))):
             return True
         home, *others = {file.parts[:-1] for file in files}
         nameless = all(unnamed.fullmatch(stem(file.parts[-1])) for file in files)
