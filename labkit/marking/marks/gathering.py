@@ -64,17 +64,17 @@ def choose_versions(rows: Sequence[Result], times: Sequence[datetime | None]) ->
             for row, when in group
         ]
         rule = "latest" if timed else "highest-scoring"
-        for place, (row, when) in enumerate(group):
-            row.counts = place == ranks.index(max(ranks))
+        chosen, when = group[ranks.index(max(ranks))]
+        for row, _ in group:
+            row.counts = row is chosen
             which = "this one" if row.counts else "not this one"
             row.notes.append(f"The {rule} version that could be marked counts: {which}.")
-            if row.counts and row.answers:
-                newer = [other for other, at in group if not (at and when and at < when)]
-                unread = [r for r in newer if r.status in ("unreadable", "other release")]
-                if unread and not row.withheld:
-                    row.withheld = f"{unread[0].file} could not be marked, and may be the latest."
-            if row.counts and not timed:
-                _add_rivals(row, [other for other, _ in group if other is not row])
+        newer = [row for row, at in group if not (at and when and at < when)]
+        unread = [row for row in newer if row.status in ("unreadable", "other release")]
+        if unread and chosen.answers and not chosen.withheld:
+            chosen.withheld = f"{unread[0].file} could not be marked, and may be the latest."
+        if not timed:
+            _add_rivals(chosen, [row for row, _ in group if row is not chosen])
 
 
 def _add_rivals(row: Result, others: Sequence[Result]) -> None:
