@@ -89,6 +89,7 @@ def _results(cell: NotebookNode) -> Iterator[NotebookNode]:
             if not kept(output):
                 raise ValueError(f"Cell {cell.id}: a slide's figure must be displayed by show().")
             shown["svg"] = base64.b64encode(kept(output)["svg"].encode()).decode()
+            shown["photographs"] = output.metadata.page.photographs
         if kept(output):
             figures.append(shown)
         else:

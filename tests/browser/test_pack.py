@@ -1,12 +1,15 @@
 """The slides and the SVG figures, as `make slides figures` wrote them."""
 
+import io
 import re
 import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
 import nbformat
+import numpy as np
 import pytest
+from PIL import Image
 
 pytestmark = pytest.mark.browser
 
@@ -58,6 +61,17 @@ def test_every_slide_fits_and_every_figure_is_there(deck):
     assert deck.locator("pre:not(:has(code))").count() == 0  # no console output
     assert deck.locator("section > img").count() == calls("show", CHAPTERS[0])
     assert deck.locator(".labkit-exploration").count() == calls("explore", CHAPTERS[0])
+
+
+def test_slides_and_their_figures_are_light_or_dark_as_the_system_is(deck):
+    for scheme, paper in [("light", 1), ("dark", 0)]:
+        deck.emulate_media(color_scheme=scheme)
+        for part in ["pre", "table", "> img", ".labkit-picture"]:
+            slide = deck.locator(f"section section:has({part})").first
+            slide.evaluate("slide => Reveal.slide(Reveal.getIndices(slide).h, 0, 99)")
+            greys = np.asarray(Image.open(io.BytesIO(deck.screenshot())).convert("L")) / 255
+            from_paper = np.abs(greys - paper)
+            assert np.quantile(from_paper, 0.8) < 0.15 and from_paper.max() > 0.8, (scheme, part)
 
 
 def test_a_lecturer_moves_a_slider_goes_on_and_reads_the_notes(deck):
