@@ -6,10 +6,11 @@ import pickle
 import re
 import struct
 import zipfile
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from textwrap import shorten
 from typing import IO, Any
@@ -225,19 +226,21 @@ def arrays_in(path: Path) -> dict[str, Stored]:
 
 def statistics_names(names: Collection[str]) -> tuple[str, str] | None:
     """Which of these arrays are a mean and a covariance, if both are there."""
-    mean = next((name for name in MEANS if name in names), None)
-    covariance = next((name for name in COVARIANCES if name in names), None)
-    return (mean, covariance) if mean and covariance else None
+    return next((pair for pair in product(MEANS, COVARIANCES) if set(pair) <= set(names)), None)
 
 
-def images_in(path: Path) -> Stored:
-    """The one array of images in a file. Labels and statistics may lie beside it."""
-    arrays = arrays_in(path)
+def only_statistics(arrays: Mapping[str, Stored]) -> bool:
+    """Whether a file's ``arrays`` include a mean and a covariance, and no images."""
+    return bool(statistics_names(arrays)) and all(len(x.shape) < 3 for x in arrays.values())
+
+
+def images_in(path: Path, arrays: Mapping[str, Stored]) -> Stored:
+    """The one array of images among a file's ``arrays``. Labels and statistics may be there too."""
     images = [array for array in arrays.values() if len(array.shape) >= 3]
     if len(images) == 1 or len(arrays) == 1:
         return (images or list(arrays.values()))[0]
     with naming(path, _ADVICE):
-        if not images and statistics_names(arrays):
+        if only_statistics(arrays):
             raise ValueError("it holds statistics, which can only be the reference (given first)")
         shapes = [f"{name} {array.shape}" for name, array in arrays.items()]
         found = shorten(", ".join(shapes), 200, placeholder=" …") or "none"

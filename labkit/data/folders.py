@@ -15,7 +15,7 @@ from labkit.data.array_files import (
     arrays_in,
     images_in,
     is_array_file,
-    statistics_names,
+    only_statistics,
 )
 from labkit.data.image_files import IMAGE_SUFFIXES, Zipped, naming
 from labkit.data.set_warnings import collecting, doubt
@@ -48,7 +48,7 @@ def _suffix(file: object) -> str:
     return os.path.splitext(str(file))[1].lower()
 
 
-def walk(folder: str, visited: set[str]) -> Iterator[str]:
+def _walk(folder: str, visited: set[str]) -> Iterator[str]:
     """The files below ``folder``. A subfolder that several links point to is listed once."""
     if (real := os.path.realpath(folder)) not in visited:
         visited.add(real)
@@ -58,7 +58,7 @@ def walk(folder: str, visited: set[str]) -> Iterator[str]:
                 "Wait for it, or remove the folder and draw the images again."
             )
         for path in (str(Path(folder, name)) for name in names if not _is_litter(name)):
-            yield from walk(path, visited) if os.path.isdir(path) else [path]
+            yield from _walk(path, visited) if os.path.isdir(path) else [path]
 
 
 def _zipped(path: Path) -> list[Zipped]:
@@ -121,20 +121,20 @@ def is_test_split(path: str | Path) -> bool:
     return bool(re.search(r"(^|[-_.])(t10k|test)[-_.]", Path(path).name.lower()))
 
 
-def _shards(files: Sequence[File]) -> list[Stored]:
+def _shards(files: Sequence[File], with_tests: bool = False) -> list[Stored]:
     """The arrays of images among ``files``. Test-split IDX files beside others are left out."""
-    arrays = [f for f in files if isinstance(f, str) and is_array_file(f)]
-    idx = [f for f in arrays if IDX_NAME.search(f)]
-    spare = {f for f in idx if f.removesuffix(".gz") != f and f.removesuffix(".gz") in idx}
-    if not all(map(is_test_split, idx)):
+    candidates = [file for file in files if isinstance(file, str) and is_array_file(file)]
+    idx = list(filter(IDX_NAME.search, candidates))
+    spare = {f"{file}.gz" for file in idx}  # torchvision keeps the packed copies too
+    if not with_tests and not all(map(is_test_split, idx)):
         spare.update(filter(is_test_split, idx))
     shards = []
-    for file in (file for file in arrays if file not in spare):
-        found = arrays_in(Path(file))
-        if all(x.shape[1:] in [(), (1,)] for x in found.values()):  # labels, in a file of their own
+    for file in (file for file in candidates if file not in spare):
+        arrays = arrays_in(Path(file))
+        if all(x.shape[1:] in [(), (1,)] for x in arrays.values()):  # a file of labels
             spare.add(file)
-        elif any(len(x.shape) > 2 for x in found.values()) or not statistics_names(found):
-            shards.append(images_in(Path(file)))
+        elif not only_statistics(arrays):
+            shards.append(images_in(Path(file), arrays))
     if shards:
         _report(files, [*spare, *(str(shard.path) for shard in shards)], "that hold no images")
     return shards
@@ -159,10 +159,10 @@ def is_collection(path: str | os.PathLike[str]) -> bool:
     return _suffix(path) == ".zip" or is_array_file(path)
 
 
-def find(path: str | os.PathLike[str], class_folders: bool = False) -> Sequence[Item]:
+def find(path: str | os.PathLike[str], to_train: bool = False) -> Sequence[Item]:
     """The image files or stored arrays at ``path``, sorted by name. No pixel is read yet.
 
-    With ``class_folders``, subfolders such as ``real`` and ``fake`` may belong to one set.
+    A set ``to_train`` on may have classes such as ``real`` and ``fake``, and keeps its test files.
     """
     base, pattern = split_pattern(path := Path(path).expanduser())
     if base.is_file() and _suffix(base) != ".zip":
@@ -173,17 +173,17 @@ def find(path: str | os.PathLike[str], class_folders: bool = False) -> Sequence[
             )
         if pattern or not is_array_file(base):
             raise ValueError(f"Cannot read {path}. Expected {FORMATS}.")
-        return [images_in(base)]
-    files: Sequence[File] = list(walk(str(base), set())) if base.is_dir() else _zipped(base)
+        return [images_in(base, arrays_in(base))]
+    files: Sequence[File] = list(_walk(str(base), set())) if base.is_dir() else _zipped(base)
     if pattern:
         files = [f for f in files if _matches(PurePath(str(f)).relative_to(base).parts, pattern)]
     if not (pictures := [file for file in files if _suffix(file) in IMAGE_SUFFIXES]):
-        if not (shards := _shards(files)):
+        if not (shards := _shards(files, with_tests=to_train)):
             raise ValueError(f"No images in {path} or its subfolders. Expected {FORMATS}.")
         return shards
     if len(pictures) <= PREVIEWS:
         _refuse_previews(files, pictures, base)
     if pattern != ("*",):
-        _refuse_versions(pictures, base, class_folders)
+        _refuse_versions(pictures, base, class_folders=to_train)
     _report(files, pictures, "without an image's extension")
     return pictures

@@ -1,6 +1,7 @@
 """Where a data set keeps its labels: in folder names, in ``dataset.json``, or in an array."""
 
 import json
+import math
 import os
 import re
 import unicodedata
@@ -9,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 from labkit.data.array_files import IDX_NAME, Stored, arrays_in, is_array_file
-from labkit.data.folders import Item, find, is_test_split, split_pattern, walk
+from labkit.data.folders import Item, find, is_test_split, split_pattern
 from labkit.data.image_files import Zipped, naming
 from labkit.data.images import size_of
 
@@ -29,29 +30,23 @@ def _below(items: Sequence[Item]) -> list[tuple[str, ...]]:
     return [parts[depth:] for parts in folders]
 
 
+def _marked_test(item: Item) -> bool:
+    return isinstance(item, Stored) and is_test_split(item.path)
+
+
 def splits(path: Path) -> tuple[Sequence[Item], Sequence[Item]]:
     """The items at ``path`` to train on, and those that it sets aside for testing."""
-    items = find(path, class_folders=True)
-    names = [parts[0].lower() if parts else "" for parts in _below(items)]
-    training, others = set(filter(_TRAINING.search, names)), set(filter(_HELD_OUT.search, names))
-    if len(training) == 1 and set(names) == training | others and not training & others:
-        test = min(others, default=None, key=lambda name: ("test" not in name, name))
-        return (
-            [item for item, name in zip(items, names, strict=True) if name in training],
-            [item for item, name in zip(items, names, strict=True) if name == test],
-        )
-    held = [isinstance(item, Stored) and is_test_split(str(item.path)) for item in items]
-    if any(held) and not all(held):  # such as train_images.npy beside test_images.npy
-        return (
-            [item for item, out in zip(items, held, strict=True) if not out],
-            [item for item, out in zip(items, held, strict=True) if out],
-        )
-    first_file = str(_place(items[0]))
-    if path.is_dir() and IDX_NAME.search(first_file) and not is_test_split(first_file):
-        tests = [f for f in walk(str(path), set()) if IDX_NAME.search(f) and is_test_split(f)]
-        if images := [f for f in tests if "images" in Path(f).name]:
-            return items, find(images[0])
-    return items, []
+    items = find(path, to_train=True)
+    tops = [parts[0].lower() if parts else "" for parts in _below(items)]
+    training, others = set(filter(_TRAINING.search, tops)), set(filter(_HELD_OUT.search, tops))
+    if len(training) != 1 or set(tops) - training != others:
+        others = set()  # they are splits only beside one training folder, and nothing else
+    test = min(others, default=None, key=lambda name: ("test" not in name, name))
+    kept = [item for item, top in zip(items, tops, strict=True) if top not in others]
+    held = [item for item, top in zip(items, tops, strict=True) if top == test]
+    if unmarked := [item for item in kept if not _marked_test(item)]:
+        return unmarked, [*filter(_marked_test, kept), *held]
+    return kept, held
 
 
 def _stem(name: str) -> str:
@@ -70,17 +65,16 @@ def _beside(images: Stored) -> list[str] | None:
     if not found:
         return None
     (name, array), *others = found.items()
-    labels = array.read()
-    with naming(array.path, "Give one array of class numbers, with one for each image."):
+    advice = "Give one array of class numbers, with one for each image."
+    with naming(array.path, advice):
         if others:
             raise ValueError(f"any of {', '.join(found)} could be the labels")
-        if labels.size != count:
-            raise ValueError(f"its labels have shape {labels.shape}, for {count:,} images")
-        if labels.dtype.kind == "f" and (labels % 1).any():
-            raise ValueError(f"its {name} are not whole numbers")
-    return (
-        (labels.astype(int) if labels.dtype.kind in "fb" else labels).astype(str).ravel().tolist()
-    )
+        if not array.shape or math.prod(array.shape) != count:
+            raise ValueError(f"its labels have shape {array.shape}, for {count:,} images")
+    labels = array.read().ravel()
+    if labels.dtype.kind == "f" and (labels % 1).any():
+        raise ValueError(f"Cannot read {array.path}: its {name} are not whole numbers. {advice}")
+    return (labels.astype(int) if labels.dtype.kind in "fb" else labels).astype(str).tolist()
 
 
 def _indexed(items: Sequence[Item], folder: PurePath, text: bytes) -> list[str] | None:

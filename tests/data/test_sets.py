@@ -81,6 +81,26 @@ def test_idx_files_keep_their_split_and_their_class_numbers(mnist, tmp_path, wri
         DataSet.load(tmp_path)
 
 
+def test_every_idx_file_marked_test_is_held_out_even_under_a_pattern(mnist, tmp_path, write_idx):
+    x, y = mnist
+    for name, part in [("train", slice(70)), ("a-test", slice(70, 75)), ("b-test", slice(75, 80))]:
+        write_idx(tmp_path / f"{name}-images-idx3-ubyte", x[part, 0])
+        write_idx(tmp_path / f"{name}-labels-idx1-ubyte", y[part])
+    for path in [tmp_path, tmp_path / "*-ubyte"]:
+        data = DataSet.load(path)
+        assert all(map(torch.equal, [data.images, *data.test], [x[:70], x[70:], y[70:]]))
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [(3, r"shape \(\), for 80"), ([], r"shape \(0,\), for 80"), ([0.5] * 80, "not whole numbers")],
+)
+def test_labels_that_are_not_a_class_for_each_image_are_named(labels, message, digits, tmp_path):
+    np.savez(tmp_path / "x.npz", images=digits, label=labels)
+    with pytest.raises(ValueError, match=f"Cannot read .*x.npz.*{message}"):
+        DataSet.load(tmp_path / "x.npz")
+
+
 def test_train_and_test_folders_are_not_classes(mnist, tmp_path):
     x, y = mnist
     classes(tmp_path / "Train", x[:70], y[:70])
@@ -88,6 +108,16 @@ def test_train_and_test_folders_are_not_classes(mnist, tmp_path):
     data = DataSet.load(tmp_path)
     assert len(data.images) == 70 and len(data.classes) == 10
     assert pairs(*data.test, data.classes) == pairs(x[70:], y[70:], "0123456789")
+
+
+def test_a_file_marked_test_is_not_trained_on_even_in_the_training_folder(mnist, tmp_path):
+    x, y = mnist
+    parts = {"train/a": slice(70), "train/test_a": slice(70, 75), "val/a": slice(75, 80)}
+    for name, part in parts.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        np.savez(tmp_path / name, x[part], y[part])
+    data = DataSet.load(tmp_path)
+    assert all(map(torch.equal, [data.images, *data.test], [x[:70], x[70:], y[70:]]))
 
 
 def test_sets_without_labels(folder, mnist, tmp_path):
