@@ -1,7 +1,7 @@
 """Turn any ``images`` argument into a stream of uint8 batches ``(B, C, H, W)``."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ def _axes(value: Any) -> int:
     return 3 if isinstance(value, Image.Image) else getattr(value, "ndim", 0)
 
 
-def is_labelled(item: Any) -> bool:
+def _is_labelled(item: Any) -> bool:
     """Whether ``item`` is ``(images, labels)``, as from a DataLoader or ``load_mnist``."""
     if not isinstance(item, tuple | list) or len(item) < 2 or _axes(item[0]) < 2:
         return False
@@ -91,15 +91,17 @@ class HoldsImages:
 
 
 class ImageSet:
-    """A set of images that can be read once.
+    """A set of images that can be read once. Labels in its batches go to ``on_labels``.
 
     Attributes:
         count: Its size, where that is known.
         file: The image file that the latest batch came from, if it came from one.
     """
 
-    def __init__(self, images: Images, value_range: ValueRange) -> None:
-        self._quantise = Quantiser(value_range)
+    def __init__(
+        self, images: Images, value_range: ValueRange, on_labels: Callable = lambda labels: None
+    ) -> None:
+        self._quantise, self._on_labels = Quantiser(value_range), on_labels
         self._grey_batches = False  # whether items have come as (B, H, W)
         self.file: ImageFile | None = None
         if isinstance(images, str) and images.startswith("mnist:"):
@@ -110,7 +112,7 @@ class ImageSet:
             images = [item for x in images for item in (find(x) if is_collection(x) else [x])]
         elif isinstance(images, HoldsImages):
             images = images.images
-        if is_labelled(images) and isinstance(first := images[0], _ARRAYS):
+        if _is_labelled(images) and isinstance(first := images[0], _ARRAYS):
             images = images if any(_more_images(x, len(first)) for x in images[1:]) else first
         self.count: int | None = None
         if isinstance(images, _ARRAYS):
@@ -163,7 +165,9 @@ class ImageSet:
 
     def _read(self, item: Any) -> Iterator[Pixels]:
         self.file = None
-        if is_labelled(item) or (isinstance(item, tuple | list) and len(item) == 1):
+        if labelled := _is_labelled(item):
+            self._on_labels(item[1])
+        if labelled or (isinstance(item, tuple | list) and len(item) == 1):
             item = item[0]
         if isinstance(item, _PATHS) and is_collection(item):
             for part in find(item):

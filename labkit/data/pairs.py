@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.utils import data
 
 from labkit.data.folders import Item, find
-from labkit.data.images import HoldsImages, Images, ImageSet, is_labelled
+from labkit.data.images import HoldsImages, Images, ImageSet
 from labkit.data.pixels import ValueRange
 
 _NUMBER = re.compile(r"\d+")
@@ -38,13 +38,6 @@ def _require_one_order(items: Sequence[Item]) -> None:
             )
 
 
-def _noting_labels(stream: Any, labels: list[Any]) -> Iterator[Any]:
-    for item in stream:
-        if is_labelled(item):
-            labels.append(item[1])
-        yield item
-
-
 def read_pairs(
     images: Images, labels: Tensor | None, value_range: ValueRange, *, need_labels: bool
 ) -> tuple[Tensor, Tensor | None]:
@@ -57,10 +50,7 @@ def read_pairs(
     if is_path and labels is not None:
         _require_one_order(images := find(images))
     fixed, carried = _in_fixed_order(images), list[Any]()
-    listed = isinstance(images, list | tuple) and any(map(is_labelled, images))
-    if not fixed or listed or isinstance(images, data.DataLoader | data.Dataset):
-        images = _noting_labels(images, carried)
-    batches = list(ImageSet(images, value_range).batches())
+    batches = list(ImageSet(images, value_range, on_labels=carried.append).batches())
     if not batches:
         raise ValueError("There are no images to train on. Pass (N, C, H, W), with N > 0.")
     if len(shapes := {batch.shape[1:] for batch in batches}) > 1:

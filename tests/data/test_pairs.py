@@ -1,5 +1,7 @@
 """Labels stay with their images, or the call is refused."""
 
+from collections import deque
+
 import pytest
 import torch
 from PIL import Image
@@ -15,6 +17,7 @@ def test_a_fixed_order_that_is_not_the_labels_order_is_refused(mnist):
         turned,
         DataLoader(turned, batch_size=8),
         list(DataLoader(turned, batch_size=8)),
+        deque(turned),  # neither a list nor a Dataset
     ]:
         with pytest.raises(ValueError, match="cannot be paired"):
             read_pairs(source, labels, None, need_labels=True)
