@@ -28,16 +28,17 @@ class Doubt(UserWarning):
     """
 
 
-def doubt(message: str) -> None:
-    """Warn, unless inside :func:`collecting`. The message's first sentence must name the cause."""
+def doubt(*messages: str) -> None:
+    """Warn, unless inside :func:`collecting`. A message's first sentence must name the cause."""
     if (collected := _collected.get()) is not None:
-        collected.append(message)
+        collected.extend(messages)
         return
     level = 1  # the warning points at the user's own line
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__", "").startswith(_OURS):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, Doubt, stacklevel=level)
+    for message in messages:
+        warnings.warn(message, Doubt, stacklevel=level)
 
 
 @contextmanager

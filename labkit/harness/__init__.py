@@ -4,8 +4,8 @@ from labkit.data.set_warnings import Doubt
 from labkit.harness.extractor import Extractor
 from labkit.harness.networks import inception
 from labkit.harness.panel import sample_panel
-from labkit.harness.protocol import Comparison, Evaluation, Protocol, ProtocolMismatch, Score
-from labkit.harness.ranking import Ranking
+from labkit.harness.protocol import Evaluation, Protocol, ProtocolMismatch, Score
+from labkit.harness.ranking import Comparison, Ranking
 from labkit.harness.reference import RefStats, ref_stats
 from labkit.harness.scoring import compare, evaluate, fid, rank
 from labkit.harness.stream import features

@@ -1,28 +1,18 @@
-"""Notice when a set repeats its own images, or copies those of the reference."""
+"""Notice when a set copies the images of the reference, exactly or nearly."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
 from labkit.data.set_warnings import doubt
-from labkit.harness.scan import Kept, Scan
+from labkit.harness.reference import RefStats
+from labkit.harness.scan import Scan
 from labkit.metrics.neighbours import nearest
 
-REPEATS, COPIES = 0.01, 0.001  # the shares allowed without a warning; real data sets hold a few
+COPIES = 0.001  # the share allowed without a warning; real data sets hold a few
 CLOSE = 0.5  # a near copy's distance to its nearest reference image, over that to the second
 BASELINE = 4000  # reference images that show how often that happens by chance
 CHANCE = 1e-3  # the p-value below which near copies are reported
-
-
-def check_repeats(hashes: NDArray) -> None:
-    """Warn if a set holds images more than once."""
-    n, distinct = len(hashes), 1 + np.count_nonzero(np.diff(np.sort(hashes)))
-    if n - distinct > REPEATS * n:
-        doubt(
-            f"The set repeats images: only {distinct:,} of {n:,} are distinct. Repeats raise the "
-            "FID, and make the set look larger than it is. If you sampled in a loop, give each "
-            "call its own seed. Otherwise images are stored twice, or the generator has collapsed."
-        )
 
 
 def _closely_matched(points: NDArray, real: NDArray, skip: NDArray | None = None) -> NDArray:
@@ -51,8 +41,9 @@ def near_copies(points: NDArray, real: NDArray) -> int:
     return len(matched) if beyond_chance(len(_closely_matched(real[:m], real, np.arange(m)))) else 0
 
 
-def check_copies(scan: Scan, hashes: NDArray | None, kept: Kept | None, n_reference: int) -> bool:
-    """Warn of copies of a reference with these ``hashes`` and features. Say if there are any."""
+def check_copies(scan: Scan, ref: RefStats) -> bool:
+    """Warn of copies of the reference's images. Say if there are any."""
+    n_reference = ref.n or 0
 
     def warn(cause: str, checked: int) -> None:
         limit = f" Only {checked:,} of its {n_reference:,} images could be checked, so expect more."
@@ -62,13 +53,13 @@ def check_copies(scan: Scan, hashes: NDArray | None, kept: Kept | None, n_refere
             "newly drawn images, and look at sample_panel(images, nearest=real_images)."
         )
 
-    if hashes is None:
+    if (hashes := ref.known_hashes()) is None:
         return False
     exact, n = int(np.isin(scan.hashes, hashes).sum()), len(scan.hashes)
     if exact > COPIES * n:
         warn(f"{exact:,} of {n:,} images are exact", len(hashes))
     points = scan.kept.features[~np.isin(scan.kept.keys, hashes)]
-    if kept and (near := near_copies(points, kept.distinct())):
-        warn(f"{near:,} of {len(points):,} images checked are near", len(kept.keys))
+    if ref.searched and (near := near_copies(points, ref.searched.distinct())):
+        warn(f"{near:,} of {len(points):,} images checked are near", len(ref.searched.keys))
         return True
     return exact > COPIES * n

@@ -2,6 +2,7 @@
 
 import io
 import math
+from itertools import chain
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -35,7 +36,7 @@ def _nearest_images(tiles: list[Pixels], real: Source, extractor: ExtractorLike)
     own = np.concatenate([network(network.prepare(x[None])) for x in tiles], dtype=np.float64)
     found, least = list(tiles), np.full(len(tiles), np.inf)
     with real.examined():
-        for batch, features in extract(real.images, network, progress=None, least=1):
+        for batch, features in extract(real, network, progress=None, least=1):
             pair = as_feature_sets(features, own, least=1)
             index, distance = (x[:, 0] for x in neighbours.nearest(pair[1], pair[0], k=1))
             for i in np.flatnonzero(distance < least):
@@ -80,17 +81,16 @@ def sample_panel(
     if isinstance(nearest, RefStats):
         raise TypeError("Statistics hold no pictures. Pass the real images themselves as nearest.")
     ranges = value_ranges(value_range, ["images"] if nearest is None else ["images", "nearest"])
-    tiles = [x for batch in ImageSet(images, ranges[0]).batches(rows * columns) for x in batch]
+    tiles = list(chain.from_iterable(ImageSet(images, ranges["images"]).batches(rows * columns)))
     if not tiles:
         raise ValueError("There are no images to show. Pass at least one, as (N, C, H, W).")
     columns = min(columns, len(tiles))
     rows = math.ceil(len(tiles) / columns)
     partners = []
     if nearest is not None:
-        real = Source(nearest, ranges[1], "nearest")
+        real = Source(nearest, ranges["nearest"], "nearest")
         partners = _nearest_images(tiles, real, extractor)
-        for message in real.doubts:
-            doubt(real.named(message))
+        doubt(*real.warnings())
         title = title or "Each sample, and its nearest real image in a frame"
 
     pitch = 2.3 if partners else 1  # from one sample to the next, in tiles

@@ -1,4 +1,4 @@
-"""The scores of several sets as one table: in text, HTML, JSON, CSV or LaTeX."""
+"""Several sets side by side: a table in text, HTML, JSON, CSV or LaTeX, or the winner of two."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -162,3 +162,45 @@ class Ranking(Report):
         notes = (f"{label}: {text}.".translate(_LATEX) for label, text in self.rows())
         lines = [begin, r"\hline", heading, r"\hline", *rows, r"\hline", r"\end{tabular}"]
         return "\n".join([*lines, r"\par{\footnotesize", *notes, r"\par}", ""])
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Report):
+    """Which of two generators is closer to the reference.
+
+    Attributes:
+        winner: ``"A"``, ``"B"``, ``"too close to call"``, or ``"no contest"`` if a set copies
+            the reference.
+        a: The first generator's FID.
+        b: The second generator's FID.
+        difference: ``a - b``.
+        margin: How large a difference chance alone could make.
+        error_rate: The most often that a winner is named when both sets are from one generator.
+        warnings: Why the verdict may mislead. Those about one side begin with its letter.
+    """
+
+    EXAMPLE = "one of .a, .b and .difference"
+
+    winner: str
+    a: Score
+    b: Score
+    difference: float
+    margin: float
+    error_rate: float
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def protocol(self) -> Protocol:
+        """The protocol that both scores share."""
+        return self.a.protocol
+
+    def rows(self) -> list[tuple[str, str]]:
+        caveat = ", but see the warnings" if self.warnings else ""
+        return [
+            ("winner", f"{self.winner} (error rate {100 * self.error_rate:g}%){caveat}"),
+            ("FID of A", f"{self.a:.5g}"),
+            ("FID of B", f"{self.b:.5g}"),
+            ("A − B", f"{self.difference:.4g} ± {self.margin:.3g}"),
+            *self.protocol.rows(),
+            *warning_rows(self.warnings),
+        ]

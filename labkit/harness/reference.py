@@ -14,17 +14,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from labkit.data.array_files import COVARIANCES, MEANS, npz_arrays, read_npz, statistics_names
+from labkit.data.array_files import (
+    COVARIANCES,
+    MEANS,
+    npz_arrays,
+    only_statistics,
+    read_npz,
+    statistics_names,
+)
 from labkit.data.image_files import naming
 from labkit.data.images import Images
 from labkit.data.pixels import ValueRange
 from labkit.data.set_warnings import doubt
 from labkit.files import write_atomically
-from labkit.harness.near_copies import REPEATS, check_repeats
 from labkit.harness.networks import NAMED, ExtractorLike, as_extractor
 from labkit.harness.protocol import UNKNOWN, Protocol, ProtocolMismatch, Report, warning_rows
-from labkit.harness.scan import KEEP, Kept, default_keep, fingerprint, scan
-from labkit.harness.stream import Source, check_size, extract
+from labkit.harness.scan import KEEP, REPEATS, Kept, check_repeats, default_keep, fingerprint, scan
+from labkit.harness.stream import Source, extract
 from labkit.metrics.arrays import Array, as_array, as_gaussian, check_count
 from labkit.metrics.moments import Moments
 
@@ -40,8 +46,7 @@ def holds_statistics(path: str | os.PathLike[str], beside_images: bool = False) 
         return False
     with naming(path, "Write the file again."):
         arrays = npz_arrays(path)
-    has_images = any(len(array.shape) >= 3 for array in arrays.values())
-    return bool(statistics_names(arrays)) and (beside_images or not has_images)
+    return bool(statistics_names(arrays)) if beside_images else only_statistics(arrays)
 
 
 def check_replaceable(path: Path) -> None:
@@ -261,15 +266,12 @@ def ref_stats(
         (200, (64, 64))
     """
     check_count(keep or 0, "keep", least=0)
-    source = Source.of(images, value_range)
-    with source.examined():
-        check_size(source.images.count)
+    source = Source.of(images, value_range, least=2)
     network = as_extractor(extractor).to(device)
     with source.examined():
-        found = scan(extract(source.images, network, progress, least=2), keep)
+        found = scan(extract(source, network, progress, least=2), keep)
         check_repeats(found.hashes)
-    for message in source.doubts:
-        doubt(source.named(message))
+    doubt(*source.warnings())
     whole = found.features if isinstance(found.features, Moments) else Moments.of(found.features)
     return RefStats(
         whole.mu,

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labkit.data.pixels import Pixels
+from labkit.data.set_warnings import doubt
 from labkit.metrics.arrays import Array
 from labkit.metrics.moments import Moments
 
 KEEP = 10_000  # reference images whose features KID, precision and recall use
+REPEATS = 0.01  # the share allowed without a warning; real data sets hold a few
 SMALL = 2**23  # features in all, 32 MB, that a reference may keep to be searched for near copies
 
 
@@ -62,6 +64,17 @@ def default_keep(d: int) -> int:
 def fingerprint(numbers: Iterable[int]) -> str:
     """A sum of hashes, so that neither order nor sharding changes it."""
     return f"{sum(numbers) % 2**256:064x}"
+
+
+def check_repeats(hashes: NDArray) -> None:
+    """Warn if a set holds images more than once."""
+    n, distinct = len(hashes), 1 + np.count_nonzero(np.diff(np.sort(hashes)))
+    if n - distinct > REPEATS * n:
+        doubt(
+            f"The set repeats images: only {distinct:,} of {n:,} are distinct. Repeats raise the "
+            "FID, and make the set look larger than it is. If you sampled in a loop, give each "
+            "call its own seed. Otherwise images are stored twice, or the generator has collapsed."
+        )
 
 
 def _digests(batch: Pixels) -> list[bytes]:

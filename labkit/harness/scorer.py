@@ -1,7 +1,6 @@
 """The steps from one generated set to its scores, which every scoring function shares."""
 
 import os
-from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cache
@@ -12,11 +11,11 @@ from threadpoolctl import ThreadpoolController
 from labkit import metrics
 from labkit.data.pixels import Pixels
 from labkit.data.set_warnings import doubt
-from labkit.harness.near_copies import check_copies, check_repeats
+from labkit.harness.near_copies import check_copies
 from labkit.harness.networks import ExtractorLike, as_extractor
-from labkit.harness.protocol import Evaluation, Protocol, ProtocolMismatch, Score
+from labkit.harness.protocol import Evaluation, ProtocolMismatch, Score
 from labkit.harness.reference import EXTRACTOR_FIELDS, RefStats
-from labkit.harness.scan import KEEP, Scan, scan
+from labkit.harness.scan import KEEP, Scan, check_repeats, scan
 from labkit.harness.stream import Source, extract
 from labkit.metrics.arrays import check_count
 from labkit.metrics.frechet import frechet_to_features
@@ -95,11 +94,10 @@ class Scorer:
 
         ``hold`` keeps all the features, and searches more of them for near copies.
         """
-        ref = self.ref
         with source.examined():
-            batches = extract(source.images, self.extractor, progress, least, hold)
+            batches = extract(source, self.extractor, progress, least, hold)
             found = scan(map(self._check_width, batches), KEEP if hold else PROBES, hold)
-            if found.fingerprint == ref.protocol.reference:
+            if found.fingerprint == self.ref.protocol.reference:
                 doubt(
                     "These images are the reference itself. Any set scores perfectly against "
                     "itself. Pass the generated images, or held-out real ones to see the best "
@@ -107,17 +105,8 @@ class Scorer:
                 )
                 return found, True
             check_repeats(found.hashes)
-            with _threads_for(len(ref.mu)):
-                return found, check_copies(found, ref.known_hashes(), ref.searched, ref.n or 0)
-
-    def _protocol_of(self, n: int) -> Protocol:
-        d, fewest = len(self.ref.mu), min(n, self.ref.n or n)
-        if fewest <= d:
-            self.shared.append(
-                f"Only {fewest} images for {d} features (n ≤ d). The covariance is singular, and "
-                "the FID, though exact for these samples, is mostly bias. Use more images."
-            )
-        return replace(self._protocol, n_generated=n)
+            with _threads_for(len(self.ref.mu)):
+                return found, check_copies(found, self.ref)
 
     def fid(self, source: Source, measured: Scan, interval: bool, seed: int) -> Score:
         """The FID, with the warnings that apply to it."""
@@ -128,7 +117,12 @@ class Scorer:
                 value = metrics.frechet_distance(mu, sigma, features.mu, features.sigma)
             else:
                 value = frechet_to_features(mu, sigma, features)
-        score = Score("FID", value, self._protocol_of(n))
+        score = Score("FID", value, replace(self._protocol, n_generated=n))
+        if (fewest := min(n, self.ref.n or n)) <= d:
+            self.shared.append(
+                f"Only {fewest} images for {d} features (n ≤ d). The covariance is singular, and "
+                "the FID, though exact for these samples, is mostly bias. Use more images."
+            )
         if interval and n < (least := max(4 * d, 5 * GROUPS)):
             self.shared.append(
                 f"FID∞ and its interval need at least {least} images with {d} features; "
@@ -138,7 +132,7 @@ class Scorer:
             assert not isinstance(features, Moments)
             limit = fid_infinity(mu, sigma, features, seed=seed, keys=measured.hashes)
             score = replace(score, infinity=limit.value, interval=(limit.low, limit.high))
-        return replace(score, warnings=self._warnings(source.doubts))
+        return replace(score, warnings=self.with_shared(source.doubts))
 
     def evaluate(self, fid: Score, measured: Scan, k: int, seed: int) -> Evaluation:
         """Every other metric, each with the same warnings as ``fid``."""
@@ -172,12 +166,6 @@ class Scorer:
             warnings=fid.warnings,
         )
 
-    def _warnings(self, own: Iterable[str]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*own, *self.shared]))
-
-    def warn(self, *sources: Source) -> tuple[str, ...]:
-        """Show the doubts about ``sources`` and the shared ones, and return them."""
-        messages = self._warnings(s.named(message) for s in sources for message in s.doubts)
-        for message in messages:
-            doubt(message)
-        return messages
+    def with_shared(self, warnings: list[str]) -> tuple[str, ...]:
+        """``warnings`` and then the shared ones, each once."""
+        return tuple(dict.fromkeys([*warnings, *self.shared]))

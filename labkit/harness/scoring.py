@@ -9,12 +9,13 @@ import numpy as np
 
 from labkit.data.images import Images
 from labkit.data.pixels import ValueRange
+from labkit.data.set_warnings import doubt
 from labkit.harness.networks import ExtractorLike
-from labkit.harness.protocol import Comparison, Evaluation, ProtocolMismatch, Score
-from labkit.harness.ranking import Gap, Ranking
+from labkit.harness.protocol import Evaluation, ProtocolMismatch, Score
+from labkit.harness.ranking import Comparison, Gap, Ranking
 from labkit.harness.reference import RefStats
 from labkit.harness.scorer import Scorer
-from labkit.harness.stream import Source, ValueRanges, check_size, value_ranges
+from labkit.harness.stream import Source, ValueRanges, value_ranges
 from labkit.metrics.arrays import check_count
 from labkit.metrics.uncertainty import GROUPS, jackknife, judge
 
@@ -157,11 +158,8 @@ def rank(
     if n is not None:
         check_count(n, "n", least)
     ranges = value_ranges(value_range, list(named))
-    sources = {x: Source.of(named[x], r, x) for x, r in zip(named, ranges, strict=True)}
-    for source in sources.values():  # check every set's size before reading any of them
-        with source.examined():
-            check_size(source.images.count, n or least)
-    counts = {name: n or source.images.count for name, source in sources.items()}
+    sources = {x: Source.of(named[x], ranges[x], n or least, x) for x in named}
+    counts = {name: n or source.count for name, source in sources.items()}
     _check_counts(counts)
 
     results: dict[str, Score | Evaluation] = {}
@@ -186,7 +184,9 @@ def rank(
         side, difference, margin = judge(spreads[a], spreads[b], error_rate / len(pairs))
         winner = None if a in copiers or b in copiers else {"A": a, "B": b}.get(side)
         gaps.append(Gap(a, b, difference, margin, winner))
-    return Ranking(results, tuple(gaps), error_rate, scorer.warn(*sources.values()), tuple(copiers))
+    warnings = scorer.with_shared([x for source in sources.values() for x in source.warnings()])
+    doubt(*warnings)
+    return Ranking(results, tuple(gaps), error_rate, warnings, tuple(copiers))
 
 
 def compare(

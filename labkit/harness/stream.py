@@ -22,23 +22,26 @@ MAX_BATCH_BYTES = 2**25  # of pixels; large images go through in smaller batches
 ValueRanges = ValueRange | Sequence[ValueRange] | Mapping[str, ValueRange]
 
 
-class Source:
-    """An opened set of ``images``, the ``name`` that messages give it, and the doubts about it."""
+class Source(ImageSet):
+    """A set of images with the ``name`` that messages give it, and the ``doubts`` about it."""
 
-    def __init__(self, images: Images, value_range: ValueRange, name: str | None = None) -> None:
-        self.name = name
+    def __init__(self, images: Images, value_range: ValueRange, name: str = "") -> None:
+        self.prefix = f"{name}: " if name else ""
         self.doubts: list[str] = []
         with self.examined():
-            self.images = ImageSet(images, value_range)
+            super().__init__(images, value_range)
 
     @classmethod
-    def of(cls, images: Images, value_range: ValueRange, name: str | None = None) -> "Source":
-        """Wrap ``images`` in a ``Source``, unless it is one already."""
-        return images if isinstance(images, cls) else cls(images, value_range, name)
+    def of(cls, images: Images, value_range: ValueRange, least: int, name: str = "") -> "Source":
+        """Open ``images`` unless they are open, and refuse them if known to be under ``least``."""
+        source = images if isinstance(images, cls) else cls(images, value_range, name)
+        with source.examined():
+            _check_size(source.count, least)
+        return source
 
-    def named(self, message: str) -> str:
-        """``message``, saying which set it is about."""
-        return f"{self.name}: {message}" if self.name else message
+    def warnings(self) -> list[str]:
+        """The doubts, each saying which set it is about."""
+        return [self.prefix + message for message in self.doubts]
 
     @contextmanager
     def examined(self) -> Iterator[None]:
@@ -48,25 +51,25 @@ class Source:
                 yield
         except (ValueError, TypeError, OSError) as error:
             if len(error.args) == 1:
-                error.args = (self.named(error.args[0]),)
+                error.args = (f"{self.prefix}{error.args[0]}",)
             raise
 
 
-def value_ranges(value_range: ValueRanges, names: Sequence[str]) -> list[ValueRange]:
+def value_ranges(value_range: ValueRanges, names: Sequence[str]) -> dict[str, ValueRange]:
     """A range for each of the sets ``names``, given one shared range, a list or a dict."""
     given: Any = value_range
     if isinstance(given, Mapping):
         if not set(given) <= set(names):
             raise ValueError(f"value_range names {list(given)}, but the sets are {list(names)}.")
-        return [given.get(name) for name in names]
+        return {name: given.get(name) for name in names}
     if not isinstance(given, list | tuple) or not any(x is None or np.ndim(x) for x in given):
-        return [given] * len(names)
+        return dict.fromkeys(names, given)
     if len(given) != len(names):
         raise ValueError(
             f"Got {len(given)} value ranges for {len(names)} sets. Give one pair (black, white) "
             "for all, or one for each set, with None for uint8 images."
         )
-    return list(given)
+    return dict(zip(names, given, strict=True))
 
 
 def _rebatched(batches: Iterable[Pixels], size: int) -> Iterator[Pixels]:
@@ -86,7 +89,7 @@ def _rebatched(batches: Iterable[Pixels], size: int) -> Iterator[Pixels]:
             yield out[:filled]
 
 
-def check_size(count: int | None, least: int = 2, hold: bool = False) -> None:
+def _check_size(count: int | None, least: int, hold: bool = False) -> None:
     """Refuse a set known to have fewer than ``least`` images, or too many to ``hold``."""
     if count is not None and count < least:
         images = "1 image" if count == 1 else f"{count} images"
@@ -106,14 +109,14 @@ def extract(
     images: ImageSet, extractor: Extractor, progress: bool | None, least: int, hold: bool = False
 ) -> Iterator[tuple[Pixels, NDArray]]:
     """Each prepared batch with its features. By default a bar appears after a few seconds."""
-    check_size(images.count, least, hold)
+    _check_size(images.count, least, hold)
     prepared = map(extractor.prepare, guarded(images, extractor))
     quiet = {"disable": True} if progress is False else {}  # else TQDM_DISABLE decides
     bar = progress_bar(total=images.count, unit=" images", delay=0 if progress else 5, **quiet)
     count, forms = 0, set()
     with bar:
         for batch in _rebatched(prepared, extractor.batch_size):
-            check_size(count := count + len(batch), 0, hold)
+            _check_size(count := count + len(batch), 0, hold)
             features = extractor(batch)
             forms.add((batch.shape[1], features.shape[1]))
             if len(forms) > 1:
@@ -123,7 +126,7 @@ def extract(
                 )
             yield batch, features
             bar.update(len(batch))
-    check_size(count, least)
+    _check_size(count, least)
 
 
 def features(

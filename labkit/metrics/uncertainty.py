@@ -69,14 +69,9 @@ def jackknife(
 
 
 def fid_infinity(
-    mu: Array,
-    sigma: Array,
-    features: Array,
-    confidence: float = 0.95,
-    seed: int = 0,
-    keys: NDArray | None = None,
+    mu: Array, sigma: Array, features: Array, seed: int = 0, keys: NDArray | None = None
 ) -> Extrapolation:
-    """The FID that unlimited samples would give (Chong and Forsyth, 2020), with an interval.
+    """The FID that unlimited samples would give (Chong and Forsyth, 2020), with a 95% interval.
 
     FID's bias falls like 1/n, so a line through FID against 1/n meets the axis at the unbiased
     value. The line is fitted at fifteen sizes from n/2 to n, all of which should exceed d. The
@@ -93,7 +88,7 @@ def fid_infinity(
         values.append(np.mean([frechet_to_features(mu, sigma, features[w]) for w in windows]))
     _, limit = np.polyfit(n / sizes, np.append(values, spread.value), deg=1)
     disagreement = abs(limit - (spread.value - spread.bias))
-    margin = stdtrit(GROUPS - 1, (1 + confidence) / 2) * spread.error + disagreement
+    margin = stdtrit(GROUPS - 1, 0.975) * spread.error + disagreement
     return Extrapolation(*(max(float(x), 0.0) for x in (limit, limit - margin, limit + margin)))
 
 
