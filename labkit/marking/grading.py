@@ -6,7 +6,7 @@ Only what has changed is done again. Until something has, neither torch nor the 
 import hashlib
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,8 @@ from labkit.course.locations import PACKAGE, course_files
 from labkit.marking.marks.adjustments import import_sheets
 from labkit.marking.marks.class_store import Store, digest
 from labkit.marking.marks.options import Options
+from labkit.marking.marks.output_folder import edited_sheets, last_column, reserved
 from labkit.marking.marks.results import Result, one_per_author
-from labkit.marking.reports.folder import OutputFolder, reserved
 from labkit.marking.reports.writing import for_the_gradebook, write_reports
 from labkit.marking.submissions.roster import Roster
 from labkit.marking.submissions.uploads import files_under
@@ -53,28 +53,21 @@ def grade(
     if kept := [name for name, value in vars(last).items() if value and name not in given]:
         flags = (f"--{name.replace('_', '-')}" for name in kept if name != "paths")
         say(f"Remembered from the last run: {', '.join(flags) or 'the paths'}.")
-    with reserved(out) as folder:
+    with reserved(out):
         store.refresh()
         store.options = options
-        import_sheets(store, None, folder.foreign, lambda line: None)
+        import_sheets(store, None, lambda line: None)
         results, about = store.results, store.about | _fingerprints(store)
-        if afresh or about != store.about:
-            if options.roster:  # a wrong --column is refused before the course's slow imports
-                Roster(options.roster, options.column)
-            results, notebook = _read_and_run(store, folder, about, afresh, trust_submissions, say)
-            about |= {"notebook": notebook, "roster": ""}
-            if options.roster:  # a copy, from which any marker's desk can write the gradebook
-                data = options.roster.read_bytes()
-                about["roster"] = store.keep(digest(data) + options.roster.suffix, data)
+        if changed := afresh or about != store.about:
+            results, about = _read_and_run(store, about, afresh, trust_submissions, say)
         else:
             say("No submission has changed since the last run.")
-        folder.look()
-        listed = import_sheets(store, results, folder.foreign, say)
+        listed = import_sheets(store, results, say)
         store.save_options()
-        if results is not store.results:
+        if changed:
             store.save(results, about)
         _tell(store, say)
-        write_reports(store, folder, listed, say)
+        write_reports(store, listed, say)
     return store.results
 
 
@@ -83,8 +76,8 @@ def write(out: Path, say: Say) -> None:
 
     The submissions are read again only if a file's owner has changed since they last were.
     """
-    with reserved(out) as folder:
-        import_sheets(store := Store(out), None, folder.foreign, lambda line: None)
+    with reserved(out):
+        import_sheets(store := Store(out), None, lambda line: None)
     if digest(store.ledger.owners()) != store.about.get("owners"):
         try:
             grade([], out)
@@ -92,9 +85,9 @@ def write(out: Path, say: Say) -> None:
             raise FileNotFoundError(
                 f"A file's new owner is saved, but the gradebook needs the submissions. {error}"
             ) from None
-    with reserved(out) as folder:
+    with reserved(out):
         store.refresh()
-        write_reports(store, folder, import_sheets(store, store.results, folder.foreign, say), say)
+        write_reports(store, import_sheets(store, store.results, say), say)
 
 
 def _fingerprints(store: Store) -> dict[str, str]:
@@ -106,36 +99,34 @@ def _fingerprints(store: Store) -> dict[str, str]:
     files = [*files_under(options.paths, [store.out, *options.sheets]), *course]
     files += [options.roster] if options.roster else []
     return {
-        "version": digest(_hashes(code)),
+        "version": digest([*map(_hash, code)]),
         "machine": digest(options.timeout, options.memory, options.jobs, sys.version, packages),
-        "inputs": digest([*map(str, files)], _hashes(files), repr(replace(options, adjust=[]))),
+        "inputs": digest([(str(f), _hash(f)) for f in files], repr(replace(options, adjust=[]))),
         "owners": digest(store.ledger.owners()),
     }
 
 
 def _read_and_run(
-    store: Store,
-    folder: OutputFolder,
-    hashes: dict[str, str],
-    afresh: bool,
-    trusted: bool,
-    say: Say,
-) -> tuple[list[Result], str]:
-    """Return the class's rows, and the name of the notebook that was set."""
+    store: Store, about: dict[str, str], afresh: bool, trusted: bool, say: Say
+) -> tuple[list[Result], dict[str, str]]:
+    """Return the class's rows, and ``about`` with the notebook that was set and the roster."""
+    options = store.options
+    # It is read first, so that a wrong --column is refused before the course's slow imports.
+    roster = Roster(options.roster, options.column) if options.roster else None
     from labkit.course.courses import load_course
     from labkit.marking.marks.gathering import gather
     from labkit.marking.marks.runs import run_what_is_new
     from labkit.marking.submissions.batch import read_batch
     from labkit.marking.submissions.choosing import choose
 
-    options, course = store.options, load_course(store.options.course)
+    course = load_course(options.course)
     if options.notebook:
         course.named(options.notebook)  # so that a wrong name is refused at once
     batch = read_batch(
         options.paths,
         [assignment.name for assignment in course.assignments],
         skip=[store.out, *options.sheets],
-        roster=Roster(options.roster, options.column) if options.roster else None,
+        roster=roster,
         platform=options.platform,
         student=options.student,
         owners=store.ledger.owners(),
@@ -148,9 +139,9 @@ def _read_and_run(
     chosen, works = choose(
         batch, course, course.named(options.notebook) if options.notebook else None
     )
-    names, earlier = {w.assignment.name for w in works if w.assignment}, folder.column("notebook")
-    has_marks = store.ledger.entries or any(name.startswith("adjust.") for name in folder.foreign)
-    if has_marks and earlier and earlier.isdisjoint(names):
+    names = {work.assignment.name for work in works if work.assignment}
+    earlier = last_column(store.out, "notebook")
+    if earlier and earlier.isdisjoint(names) and (store.ledger.entries or edited_sheets(store.out)):
         raise ValueError(
             f"{store.out} holds your marks for {', '.join(sorted(earlier))}, so nothing was "
             "marked. Give each assignment an --out of its own."
@@ -160,11 +151,15 @@ def _read_and_run(
     store.save_options()  # so that an interrupted run can be taken up with none
     if afresh:
         store.forget_runs()
-    version, machine = hashes["version"], hashes["machine"]
+    version, machine = about["version"], about["machine"]
     marks = run_what_is_new(
         works, course, store, version=version, machine=machine, trusted=trusted, say=say
     )
-    return gather(works, marks, course, store, version), chosen.name if chosen else ""
+    about = about | {"notebook": chosen.name if chosen else "", "roster": ""}
+    if options.roster:  # a copy, from which any marker's desk can write the gradebook
+        data = options.roster.read_bytes()
+        about["roster"] = store.keep(digest(data) + options.roster.suffix, data)
+    return gather(works, marks, course, store, version), about
 
 
 def _tell(store: Store, say: Say) -> None:
@@ -191,11 +186,8 @@ def _tell(store: Store, say: Say) -> None:
         say(f"Students still blank: {blank}. To finish them, run: labkit mark {store.out}")
 
 
-def _hashes(files: Iterable[Path]) -> list[str]:
-    def of(file: Path) -> str:
-        if not (file.is_file() and os.access(file, os.R_OK)):
-            return ""
-        with file.open("rb") as opened:
-            return hashlib.file_digest(opened, "sha256").hexdigest()
-
-    return [of(file) for file in files]
+def _hash(file: Path) -> str:
+    if not (file.is_file() and os.access(file, os.R_OK)):
+        return ""
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()

@@ -10,12 +10,12 @@ from typing import Any
 from flask import Flask, Response, abort, redirect, request, send_from_directory, url_for
 from jinja2 import ChoiceLoader, PackageLoader
 
-from labkit.marking.desk import piles, safe_html
+from labkit.marking.desk import safe_html
+from labkit.marking.desk.piles import Pile, alias, piles
 from labkit.marking.marks.adjustments import points_from
 from labkit.marking.marks.class_store import Store
 from labkit.marking.marks.ledger import OWNER, Entry, key_of, owner_entry
-from labkit.marking.marks.results import DEDUCTION, TOTAL, Result, counted
-from labkit.marking.reports.folder import withdraw_gradebook
+from labkit.marking.marks.results import DEDUCTION, TOTAL, Key, Result, counted
 from labkit.marking.reports.pages import TEMPLATES, encoded
 from labkit.marking.reports.writing import for_the_gradebook
 
@@ -49,7 +49,7 @@ class Desk:
     """
 
     def __init__(self, store: Store, marker: str, write: Callable[[Path, Say], None]) -> None:
-        self.store, self.marker = store, marker
+        self.store, self.ledger, self.marker = store, store.ledger, marker
         self._write = lambda: write(store.out, self.news.append)
         self.token, self.names_shown = secrets.token_urlsafe(16), False
         self.news: list[str] = []  # for the next page
@@ -76,14 +76,14 @@ class Desk:
 
     def overview(self) -> bytes:
         questions = {result.key: result for result in self.store.results if result.question}
-        ledger = self.store.ledger
-        owners = {key: ledger.current((key, "", OWNER)) for key in [*questions, *ledger.files]}
-        every = piles.piles(self.store)
+        files = [*questions, *self.ledger.files]
+        owners = {file: self.ledger.current((file, "", OWNER)) for file in files}
+        every = piles(self.store.results)
         return self._page("overview.html", piles=every, questions=questions, owners=owners)
 
     def answer(self, notebook: str, name: str, who: str) -> bytes:
         result = self._find(notebook, name, who)
-        pile = piles.pile(self.store, result, name)
+        pile = Pile(self.store.results, result, name)
         places = {key_of(other, name): n for n, other in enumerate(pile.results)}
         excerpts = self.store.cached(result.excerpts) if result.excerpts else None
         return self._page(
@@ -91,60 +91,52 @@ class Desk:
             result=result,
             pile=pile,
             place=places.get(key_of(result, name), -1),
-            rubric=self.store.rubric(result, name),
-            entries=piles.standing(self.store, result, name),
-            comments=piles.comments(pile),
+            rubric=self.ledger.rubric(result, name),
+            entries=self.ledger.current(*result.keys_of(name)),
             part=(excerpts or {}).get(name, {"pasted": [], "cells": []}),
         )
 
     def mark(self, notebook: str, name: str, who: str) -> Any:
-        with self.store.locked():
-            result, form = self._find(notebook, name, who), request.form
-            lines = self.store.rubric(result, name).lines
-            entry = Entry(
-                *key_of(result, name),
-                answer=form["answer"],
-                points=points_from(form.get("set", form["points"]), result.task(name).points),
-                lines={
-                    line: lines.get(line, 0) for line in form.getlist("line") if "set" not in form
-                },
-                comment="\n".join(form["comment"].strip().splitlines()),
-            )
-            if used := self.store.ledger.entries.get(form.get("use", "")):
-                entry = replace(entry, points=used.points, lines=used.lines, comment=used.comment)
-            if name == DEDUCTION and entry.points and not entry.comment:
-                raise ValueError("Give the deduction's reason as its comment")
-            in_dispute = result.by_hand(name).doubt and not result.is_written(name)
-            if in_dispute and entry.comment and not entry.is_mark:
-                raise ValueError("Give the points too (p): a comment cannot settle the marks shown")
-            self._add(entry, piles.standing(self.store, result, name))
+        result, form = self._find(notebook, name, who), request.form
+        worth = self.ledger.rubric(result, name).lines
+        entry = Entry(
+            *key_of(result, name),
+            answer=form["answer"],
+            points=points_from(form.get("set", form["points"]), result.task(name).points),
+            lines={line: worth.get(line, 0) for line in form.getlist("line") if "set" not in form},
+            comment="\n".join(form["comment"].strip().splitlines()),
+        )
+        if used := self.ledger.entries.get(form.get("use", "")):
+            entry = replace(entry, points=used.points, lines=used.lines, comment=used.comment)
+        if name == DEDUCTION and entry.points and not entry.comment:
+            raise ValueError("Give the deduction's reason as its comment")
+        in_dispute = result.by_hand(name).doubt and not result.is_written(name)
+        if in_dispute and entry.comment and not entry.is_mark:
+            raise ValueError("Give the points too (p): a comment cannot settle the marks shown")
+        self._add(entry, *result.keys_of(name))
         return redirect(request.url, 303)
 
     def change_rubric(self, notebook: str, name: str, who: str) -> Any:
-        with self.store.locked():
-            result, lines = self._find(notebook, name, who), {}
-            for line, text in zip(*map(request.form.getlist, ("line", "worth")), strict=True):
-                if line := " ".join(line.split()):
-                    size = (
-                        points_from(text.strip().removeprefix("-"), result.task(name).points) or 0
-                    )
-                    lines[line] = -size if text.strip().startswith("-") else size
-            rubric = self.store.rubric(result, name)
-            lines = {line: n for line, n in lines.items() if n != rubric.original.get(line)}
-            self._add(Entry("", result.notebook, name, lines=lines), rubric.changes)
+        result, lines = self._find(notebook, name, who), {}
+        for line, text in zip(*map(request.form.getlist, ("line", "worth")), strict=True):
+            if line := " ".join(line.split()):
+                size = points_from(text.strip().removeprefix("-"), result.task(name).points) or 0
+                lines[line] = -size if text.strip().startswith("-") else size
+        original = self.ledger.rubric(result, name).original
+        changed = {line: n for line, n in lines.items() if n != original.get(line)}
+        entry = Entry("", result.notebook, name, lines=changed)
+        self._add(entry, entry.key)
         return redirect(_address(result, name), 303)
 
     def give_owner(self) -> Any:
         entry = owner_entry(request.form["key"], request.form["who"])
-        with self.store.locked():
-            self._add(entry, self.store.ledger.current(entry.key))
+        self._add(entry, entry.key)
         try:
             self._write()
         except OSError as error:
             self.news.append(str(error))
         except ValueError:  # such as a name that is not on the roster
-            with self.store.locked():
-                piles.undo(self.store, self.marker)
+            self.store.undo(self.marker)
             raise
         return redirect(url_for("overview"), 303)
 
@@ -152,8 +144,8 @@ class Desk:
         return self._page("students.html", rows=for_the_gradebook(self.store))
 
     def student(self, who: str) -> bytes:
-        results = [result for result in self.store.results if piles.alias(result.student) == who]
-        return self._page("student.html", results=results or abort(404), key_of=key_of)
+        results = [result for result in self.store.results if alias(result.student) == who]
+        return self._page("student.html", results=results or abort(404))
 
     def picture(self, name: str) -> Response:
         return send_from_directory((self.store.path / "cache").resolve(), name, max_age=86_400)
@@ -163,9 +155,7 @@ class Desk:
         return ""
 
     def undo(self) -> Any:
-        with self.store.locked():
-            entry = piles.undo(self.store, self.marker)
-        withdraw_gradebook(self.store.out)
+        entry = self.store.undo(self.marker)
         if entry.task == OWNER:
             self._write()
         self.news.append("Undone." if entry.student else "The change to the rubric is undone.")
@@ -178,28 +168,26 @@ class Desk:
         self._write()
         return redirect(url_for("students"), 303)
 
-    def _add(self, entry: Entry, current: list[Entry]) -> None:
-        """Record an entry, unless it would replace one that the page did not show."""
-        ids = [old.id for old in current]
-        if set(ids) != set(request.form.getlist("seen")):
-            unsaved = f" Your comment was: {entry.comment}" if entry.comment else ""
-            self.news.append(f"Not saved: it was changed elsewhere, and is now as shown.{unsaved}")
-            abort(409)
-        self.store.add([replace(entry, by=self.marker, replaces=ids)])
-        withdraw_gradebook(self.store.out)
+    def _add(self, entry: Entry, *keys: Key) -> None:
+        """Replace what stands under the keys, unless the page did not show all of that."""
+        with self.store.locked():
+            ids = [old.id for old in self.ledger.current(*keys)]
+            if set(ids) != set(request.form.getlist("seen")):
+                said = f" Your comment was: {entry.comment}" if entry.comment else ""
+                self.news.append(f"Not saved: it was changed elsewhere, and is now as shown.{said}")
+                abort(409)
+            self.store.add([replace(entry, by=self.marker, replaces=ids)])
 
     def _find(self, notebook: str, name: str, who: str) -> Result:
         for result in counted(self.store.results):
-            if (piles.alias(result.student), result.notebook or "-") == (who, notebook):
+            if (alias(result.student), result.notebook or "-") == (who, notebook):
                 return result if name in (*result.tasks, TOTAL, DEDUCTION) else abort(404)
         abort(404)
 
     def _page(self, template: str, **values: Any) -> bytes:
         news, self.news = self.news, []
-        helpers = {"url_for": url_for, "address": _address, "alias": piles.alias}
-        return encoded(
-            _TEMPLATES.get_template(template).render(values | helpers, desk=self, news=news)
-        )
+        values |= {"url_for": url_for, "address": _address, "alias": alias}
+        return encoded(_TEMPLATES.get_template(template).render(values, desk=self, news=news))
 
     def _guarded(self, view: Callable[..., Any]) -> Callable[..., Any]:
         """Serve one request at a time, from a fresh store, and turn a refusal into a message."""
@@ -216,7 +204,7 @@ class Desk:
 
 
 def _address(result: Result, name: str) -> str:
-    who = piles.alias(result.student)
+    who = alias(result.student)
     return url_for("answer", notebook=result.notebook or "-", name=name, who=who)
 
 

@@ -3,18 +3,18 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import isclose
 from pathlib import Path
 from typing import NamedTuple
 
 from labkit.marking.marks.class_store import Store
-from labkit.marking.marks.ledger import OWNER, Entry, Key, key_of, owner_entry
-from labkit.marking.marks.results import DEDUCTION, TOTAL, Result, counted, one_per_author
+from labkit.marking.marks.ledger import OWNER, Entry, key_of, owner_entry
+from labkit.marking.marks.output_folder import edited_sheets
+from labkit.marking.marks.results import DEDUCTION, TOTAL, Key, Result, counted, one_per_author
 from labkit.sheets import number, read_sheet, titles, to_csv
 
-STARTER = "adjust.csv"
 COLUMNS = ("student", "exercise", "points", "comment", "out of", "why", "notebook", "answer")
 _COMMENT = re.compile(r"(comments?|comment\(s\)|feedback( comments?)?)( \d| (for|to) .*students?)?")
 
@@ -24,24 +24,21 @@ Listed = set[tuple[Key, str]]  # the answers that have a row in some sheet, fill
 class _Row(NamedTuple):
     where: str
     entry: Entry
-    known_as: Sequence[str] = ()
+    keys: Sequence[Key]
     names_answer: bool = False
 
 
 def import_sheets(
-    store: Store,
-    results: Sequence[Result] | None,
-    edited: Iterable[str],
-    say: Callable[[str], object],
+    store: Store, results: Sequence[Result] | None, say: Callable[[str], object]
 ) -> Listed:
     """Bring the ledger up to date with the sheets, or change nothing if a row is bad.
 
-    The sheets are those of ``--adjust``, and those among the output folder's ``edited`` files. A
+    The sheets are those of ``--adjust``, and those that were edited in the output folder. A
     row replaces only what its own sheet said before, so it cannot overwrite another's mark.
     With no ``results``, only the rows that name owners are read: the results depend on those.
     """
     sheets = {path.resolve(): str(path) for path in store.options.adjust if path.exists()}
-    sheets |= {(store.out / name).resolve(): name for name in edited if name.startswith("adjust.")}
+    sheets |= {(store.out / name).resolve(): name for name in edited_sheets(store.out)}
     listed: Listed = set()
     new, standing = [], set()
     with store.locked():
@@ -51,15 +48,14 @@ def import_sheets(
             listed |= {(row.entry.key, row.entry.answer) for row in rows if row.entry.is_blank}
             rows = [row for row in rows if not row.entry.is_blank]
             say(f"Adjustments from {name}: {len(rows)}.")
-            for where, entry, known_as, names_answer in rows:
-                said = [e for e in ledger.history(entry.key, known_as) if e.by == name]
-                said = [e for e in said if e.from_sheet]
+            for where, entry, keys, names_answer in rows:
+                said = [e for e in ledger.history(*keys) if e.from_sheet and e.by == name]
                 standing.update(ids := [e.id for e in said])
                 last = said[-1] if said else Entry(*entry.key)
                 changed = (last.points, last.comment) != (entry.points, entry.comment)
                 if changed or (names_answer and last.answer != entry.answer):
                     new.append(last := replace(entry, by=name, from_sheet=True, replaces=ids))
-                elif last not in ledger.current(entry.key, known_as):
+                elif last not in ledger.current(*keys):
                     say(f"{where}: this mark has since been changed at the desk.")
                 listed.add((entry.key, last.answer))
         # A row that was emptied or deleted is withdrawn, unless its whole sheet, from outside the
@@ -118,9 +114,8 @@ def _read(
             say(f"{path}: the column {header[n]!r} is yours alone, and is not read.")
     known = defaultdict(list)
     for r in counted(results or ()):
-        for name in set(
-            map(_plain, (r.student, r.student.rsplit(" (", 1)[0], r.author, *r.ids, *r.known_as))
-        ):
+        names = (r.student, r.student.rsplit(" (", 1)[0], r.author, *r.ids, *r.known_as)
+        for name in set(map(_plain, names)):
             known[name].append(r)
     before = {(r.student, r.notebook): r for r in counted(earlier)}
     places: dict[Key, int] = {}
@@ -129,7 +124,8 @@ def _read(
         comment = "\n".join(filter(None, (row[n].strip() for n in comments)))
         where, task = f"{path}, row {place}", cells["exercise"].lower()
         if task == OWNER:
-            yield _Row(where, owner_entry(cells["student"].removeprefix("'"), comment))
+            entry = owner_entry(cells["student"].removeprefix("'"), comment)
+            yield _Row(where, entry, [entry.key])
         if task == OWNER or results is None:
             continue
         try:
@@ -147,7 +143,7 @@ def _read(
             entry = Entry(*key_of(r, task), answer, points, comment=comment)
             if not entry.is_blank and (first := places.setdefault(entry.key, place)) != place:
                 raise ValueError(f"{where}: row {first} already adjusts {task} for {r.student!r}.")
-            yield _Row(where, entry, r.other_names(task), bool(cells["answer"]))
+            yield _Row(where, entry, r.keys_of(task), bool(cells["answer"]))
 
 
 def _rows_meant(

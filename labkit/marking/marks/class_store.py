@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from labkit.files import write_atomically
-from labkit.marking.marks.ledger import Entry, Ledger, Rubric
+from labkit.marking.marks.ledger import Entry, Ledger
 from labkit.marking.marks.options import Options
+from labkit.marking.marks.output_folder import withdraw_gradebook
 from labkit.marking.marks.results import DEDUCTION, TOTAL, Answer, Result, Task, counted
 
 FORMAT = 1
@@ -50,16 +51,15 @@ class Store:
         """Take in what other processes have written."""
         file = self.path / "class.json"
         version = (file.stat().st_mtime_ns, file.stat().st_ino) if file.exists() else (0, 0)
-        if self.ledger.refresh() or version != self._loaded:
-            saved, self._loaded = self._read("class.json"), version
-            if saved:
-                self.about = saved["about"]
-                tasks = {
-                    notebook: {name: Task(*task) for name, task in own.items()}
-                    for notebook, own in saved["tasks"].items()
-                }
-                self.results = [_result(row, tasks[row["notebook"]]) for row in saved["results"]]
-            self._settle(self.results)
+        self._settle(self.ledger.refresh())
+        if version != self._loaded and (saved := self._read("class.json")):
+            self.about, self._loaded = saved["about"], version
+            tasks = {
+                notebook: {name: Task(*task) for name, task in own.items()}
+                for notebook, own in saved["tasks"].items()
+            }
+            self.results = [_result(row, tasks[row["notebook"]]) for row in saved["results"]]
+            self._settle(self.ledger.entries.values())
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -69,10 +69,11 @@ class Store:
             yield
 
     def add(self, entries: Iterable[Entry]) -> None:
-        """Record marks. Call it while ``locked``."""
-        names = {entry.student for entry in self.ledger.add(entries)}
-        everybody = "" in names  # a rubric has changed
-        self._settle([result for result in self.results if everybody or names & result.names])
+        """Record marks, and remove the gradebook that they outdate."""
+        with self.locked():
+            if added := self.ledger.add(entries):
+                withdraw_gradebook(self.out)
+                self._settle(added)
 
     def merge(self, other: Path) -> int:
         """Take the marks from another marker's copy of the folder. Return how many were new."""
@@ -86,9 +87,27 @@ class Store:
             self.add(new)
         return len(new)
 
-    def rubric(self, result: Result, task: str) -> Rubric:
-        """Return the rubric by which one of a result's tasks is marked."""
-        return self.ledger.rubric(result.notebook, task, result.task(task).rubric)
+    def undo(self, marker: str) -> Entry:
+        """Take back a marker's last change that still stands, and return it."""
+        with self.locked():
+            entries = self.ledger.entries
+            own = [entry for entry in entries.values() if entry.by == marker]
+            undone = {entry.undoes for entry in own}
+            last = next((e for e in reversed(own) if not e.undoes and e.id not in undone), None)
+            if last is None:
+                raise ValueError("There is nothing to undo")
+            current = self.ledger.current(last.key)
+            if not all(entry.by == marker for entry in current):
+                raise ValueError(
+                    "Another marker has marked that answer since, so it was not undone"
+                )
+            blank = Entry(*last.key, by=marker, replaces=[e.id for e in current], undoes=last.id)
+            before = [entries[old] for old in last.replaces] or [Entry(*last.key, last.answer)]
+            self.add(
+                replace(blank, answer=e.answer, points=e.points, lines=e.lines, comment=e.comment)
+                for e in before
+            )
+        return last
 
     def save_options(self) -> None:
         """Keep the options for the next run."""
@@ -126,18 +145,21 @@ class Store:
         except ValueError:
             raise ValueError(f"{self.path / name} is damaged. Delete it, and run again.") from None
 
-    def _settle(self, results: Sequence[Result]) -> None:
-        examples = {result.notebook: result for result in results}
+    def _settle(self, entries: Iterable[Entry]) -> None:
+        """Work out again the marks of those whom the entries concern."""
+        if not (names := {entry.student for entry in entries}):
+            return
         rubrics = {
-            notebook: {name: self.rubric(one, name) for name in (*one.tasks, TOTAL, DEDUCTION)}
-            for notebook, one in examples.items()
+            notebook: {name: self.ledger.rubric(r, name) for name in (*r.tasks, TOTAL, DEDUCTION)}
+            for notebook, r in {result.notebook: result for result in self.results}.items()
         }
-        for result in counted(results):
-            result.given = {
-                name: given
-                for name, rubric in rubrics[result.notebook].items()
-                if (given := self.ledger.given(result, name, rubric))
-            }
+        for result in counted(self.results):
+            if "" in names or names & result.names:  # a rubric's change concerns everybody
+                result.given = {
+                    name: given
+                    for name, rubric in rubrics[result.notebook].items()
+                    if (given := self.ledger.given(result, name, rubric))
+                }
 
 
 def _result(row: dict[str, Any], tasks: dict[str, Task]) -> Result:

@@ -10,19 +10,17 @@ import os
 import re
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock
 
-from labkit.marking.marks.results import TOTAL, Given, Result
+from labkit.marking.marks.results import Given, Key, Result
 
 OWNER = "owner"
 _TICK_BOX = re.compile(r"\W*?([-−]?\d+(?:\.\d+)?) (?:points?|marks?)\b[:,]? *(.+)")
-
-Key = tuple[str, str, str]  # student, notebook, task
 
 
 @dataclass(frozen=True)
@@ -71,13 +69,46 @@ class Entry:
 
 def key_of(result: Result, task: str) -> Key:
     """Return the key under which a new mark for one of a student's tasks goes."""
-    return result.student if task == TOTAL else result.author, result.notebook, task
+    return result.keys_of(task)[-1]
 
 
 def owner_entry(file: str, names: str) -> Entry:
     """Return the entry that gives a file to ``names``, which semicolons or lines separate."""
     owners = filter(None, map(str.strip, re.split("[;\n]", names)))
     return Entry(file, "", OWNER, comment="\n".join(owners))
+
+
+class Rubric:
+    """A task's mark scheme: the solved notebook's ``text``, with the markers' ``changes``.
+
+    Attributes:
+        original: The points of each line to tick, in the text.
+        lines: The same, after the changes.
+        guidance: The rest of the text.
+    """
+
+    def __init__(self, text: str, changes: list[Entry]) -> None:
+        self.changes, self.guidance = changes, ""
+        self.original: dict[str, float] = {}
+        unwrapped = re.sub(r"\n +(?=[^\W\d])", " ", text)  # an indented word continues its line
+        for line in filter(str.strip, unwrapped.splitlines()):
+            if box := _TICK_BOX.fullmatch(" ".join(line.split())):
+                self.original[box[2]] = float(box[1].replace("−", "-"))
+            else:
+                self.guidance += f"{line}\n"
+        self.lines = self.original | {line: n for e in changes for line, n in e.lines.items()}
+
+    def disputed(self, line: str) -> bool:
+        """Whether two markers gave a line different points."""
+        return len({change.lines[line] for change in self.changes if line in change.lines}) > 1
+
+    def points(self, entry: Entry, most: float) -> float | None:
+        """Return an entry's mark under this rubric, or ``None`` if it cannot be added up."""
+        if entry.points is not None:
+            return entry.points
+        if any(line not in self.lines or self.disputed(line) for line in entry.lines):
+            return None
+        return round(min(max(sum(self.lines[line] for line in entry.lines), 0), most), 6)
 
 
 class Ledger:
@@ -120,14 +151,13 @@ class Ledger:
             os.fsync(file.fileno())
         return self.refresh()
 
-    def history(self, key: Key, known_as: Sequence[str] = ()) -> list[Entry]:
-        """Return the entries about one thing, under the student's earlier names first."""
-        names = (*known_as, key[0])
-        return [entry for name in names for entry in self._by_key.get((name, *key[1:]), ())]
+    def history(self, *keys: Key) -> list[Entry]:
+        """Return the entries about one thing, which may have had several keys."""
+        return [entry for key in keys for entry in self._by_key.get(key, ())]
 
-    def current(self, key: Key, known_as: Sequence[str] = ()) -> list[Entry]:
+    def current(self, *keys: Key) -> list[Entry]:
         """Return those of the ``history`` that no other replaces."""
-        history = self.history(key, known_as)
+        history = self.history(*keys)
         replaced = {old for entry in history for old in entry.replaces}
         return [entry for entry in history if entry.id not in replaced]
 
@@ -145,23 +175,13 @@ class Ledger:
             if len(names) == 1
         }
 
-    def rubric(self, notebook: str, task: str, text: str) -> "Rubric":
-        """Return a task's rubric: the solved notebook's ``text``, as the markers changed it."""
-        rubric = Rubric(changes=self.current(("", notebook, task)))
-        unwrapped = re.sub(r"\n +(?=[^\W\d])", " ", text)  # an indented word continues its line
-        for line in filter(str.strip, unwrapped.splitlines()):
-            if box := _TICK_BOX.fullmatch(" ".join(line.split())):
-                rubric.original[box[2]] = float(box[1].replace("−", "-"))
-            else:
-                rubric.guidance += f"{line}\n"
-        rubric.lines = dict(rubric.original)
-        for change in rubric.changes:
-            rubric.lines |= change.lines
-        return rubric
+    def rubric(self, result: Result, task: str) -> Rubric:
+        """Return the rubric by which one of a result's tasks is marked."""
+        return Rubric(result.task(task).rubric, self.current(("", result.notebook, task)))
 
-    def given(self, result: Result, task: str, rubric: "Rubric") -> Given | None:
+    def given(self, result: Result, task: str, rubric: Rubric) -> Given | None:
         """Return what the markers gave one answer, or the doubt that leaves it blank."""
-        if not (entries := self.current(key_of(result, task), result.other_names(task))):
+        if not (entries := self.current(*result.keys_of(task))):
             return None
         live = [entry for entry in entries if entry.answer == result.digest_of(task)]
         comment = "\n".join(dict.fromkeys(entry.comment for entry in live if entry.comment))
@@ -174,25 +194,3 @@ class Ledger:
         if len(points) > 1:
             return Given(None, comment, f"{' and '.join(entry.by for entry in marks)} disagree")
         return Given(next(iter(points), None), comment)
-
-
-@dataclass
-class Rubric:
-    """The points of the lines to tick, before and after the markers' ``changes``, and the rest."""
-
-    original: dict[str, float] = field(default_factory=dict)
-    lines: dict[str, float] = field(default_factory=dict)
-    guidance: str = ""
-    changes: list[Entry] = field(default_factory=list)
-
-    def disputed(self, line: str) -> bool:
-        """Whether two markers gave a line different points."""
-        return len({change.lines[line] for change in self.changes if line in change.lines}) > 1
-
-    def points(self, entry: Entry, most: float) -> float | None:
-        """Return an entry's mark under this rubric, or ``None`` if it cannot be added up."""
-        if entry.points is not None:
-            return entry.points
-        if any(line not in self.lines or self.disputed(line) for line in entry.lines):
-            return None
-        return round(min(max(sum(self.lines[line] for line in entry.lines), 0), most), 6)

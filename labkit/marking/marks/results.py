@@ -11,6 +11,8 @@ DEDUCTION = "deduction"
 WRITTEN = "written"
 KEPT_PER_SLIP = 0.5
 
+Key = tuple[str, str, str]  # student, notebook, task
+
 
 class Task(NamedTuple):
     """A TODO or a written question. Its ``rubric`` and ``model`` answer are not for students."""
@@ -130,9 +132,10 @@ class Result:
         """Return a task. ``TOTAL`` and ``DEDUCTION`` are tasks worth the whole notebook."""
         return self.tasks.get(name) or Task(name.capitalize(), self.max_score)
 
-    def other_names(self, name: str) -> list[str]:
-        """Return the earlier names under which a task may have been marked."""
-        return self.known_as if name == TOTAL else [*self.known_as, *self.members]
+    def keys_of(self, name: str) -> list[Key]:
+        """Return each key under which a task may have been marked, the present one last."""
+        authors = [self.student] if name == TOTAL else [*self.members, self.author]
+        return [(who, self.notebook, name) for who in (*self.known_as, *authors)]
 
     def by_hand(self, name: str) -> Given:
         """Return what the markers gave, which may be nothing."""

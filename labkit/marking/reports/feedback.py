@@ -3,7 +3,7 @@
 import io
 import json
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 from labkit.marking.marks.results import TOTAL, Result
@@ -15,10 +15,10 @@ def feedback_page(result: Result) -> str:
     return render("feedback.html", result=result)
 
 
-def feedback_zip(results: Sequence[Result], pages: Sequence[str]) -> bytes:
-    """Return the pages that count, named as the platform takes them back or else as ``pages``."""
+def feedback_zip(pages: Mapping[str, Result]) -> bytes:
+    """Return the pages that count, named as the platform takes them back or else by their paths."""
     chosen: dict[str, Result] = {}
-    for result, page in zip(results, pages, strict=True):
+    for page, result in pages.items():
         if not (result.counts and result.file) or (result.withheld and result.doubt(TOTAL)):
             continue
         if result.group and result.returned_as:  # the platform shows one page to every member

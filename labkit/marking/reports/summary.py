@@ -1,7 +1,7 @@
 """What only the instructor is shown: the class summary, and the class table of sample files."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from labkit.marking.marks.results import WRITTEN, Result, one_per_author
@@ -54,16 +54,16 @@ def remarks(result: Result, matches: Matches) -> list[str]:
     ]
 
 
-def summary_page(results: Sequence[Result], pages: Sequence[str], matches: Matches) -> str:
-    """Return the class summary. ``pages`` holds the path of each result's own page."""
+def summary_page(pages: Mapping[str, Result], matches: Matches) -> str:
+    """Return the class summary. ``pages`` holds each result under the path of its own page."""
     marked = defaultdict(list)
-    for result in one_per_author(results):
+    for result in one_per_author(pages.values()):
         if result.answers:
             marked[result.notebook].append(result)
     return render(
         "summary.html",
-        statuses=Counter(result.progress for result in results).most_common(),
-        rows=[(r, page, remarks(r, matches)) for r, page in zip(results, pages, strict=True)],
+        statuses=Counter(result.progress for result in pages.values()).most_common(),
+        rows=[(r, page, remarks(r, matches)) for page, r in pages.items()],
         matches=matches,
         reference=REFERENCE,
         notebooks={name: _outcomes(group) for name, group in sorted(marked.items())},

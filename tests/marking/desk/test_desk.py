@@ -16,6 +16,7 @@ from labkit.marking.desk.piles import alias
 from labkit.marking.desk.safe_html import markdown
 from labkit.marking.grading import write
 from labkit.marking.marks.class_store import Store
+from labkit.marking.marks.ledger import Rubric
 
 CAUSE, CURE = "the secret cause.", "for the secret cure."
 
@@ -207,10 +208,10 @@ def test_markdown_and_maths_are_rendered():
     )
 
 
-def test_a_mark_scheme_becomes_tick_boxes_and_guidance(tmp_path):
+def test_a_mark_scheme_becomes_tick_boxes_and_guidance():
     text = "- 1 point: the  cause,\n  and more.\n* 0.5 marks for style\n"
     text += "- -1 point: rude\n- 2 sets count."
-    rubric = Store(tmp_path).ledger.rubric("lab", "question", text)
+    rubric = Rubric(text, [])
     assert rubric.lines == {"the cause, and more.": 1, "for style": 0.5, "rude": -1}
     assert rubric.guidance == "- 2 sets count.\n"
 
@@ -259,6 +260,19 @@ def test_no_outdated_gradebook_is_left_to_import(me, office, monkeypatch):
     Path("out/gradebook.csv").write_text("edited")
     me.mark("bo", set="1")
     assert office.page("gradebook.csv") == "edited"
+
+
+@pytest.mark.parametrize("source", ["a copy", "a sheet"])
+def test_an_outdated_gradebook_goes_even_if_no_new_one_can_be_written(me, office, source):
+    office.hand_in("mystery"), office.grade()
+    if source == "a copy":
+        Marker("you", shutil.copytree("out", "copy")).give_owner("nobody")
+        me.store.merge(Path("copy"))
+    else:
+        office.adjust(f"{office.sheet('adjust.csv')[0]['student']},owner,,nobody")
+    Path("in").rename("away")
+    assert "needs the submissions" in me.post("write").text
+    assert not Path("out/gradebook.csv").exists()
 
 
 def test_a_comment_settles_no_dispute(me):

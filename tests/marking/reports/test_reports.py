@@ -8,9 +8,9 @@ import pytest
 
 from labkit.cli import main
 from labkit.marking.marks.adjustments import blank_rows
+from labkit.marking.marks.output_folder import replace_reports, reserved, survey
 from labkit.marking.marks.results import WRITTEN, Answer, Given, Result, Task
 from labkit.marking.marks.similarity import REFERENCE
-from labkit.marking.reports.folder import OutputFolder
 from labkit.marking.reports.summary import find_matches, remarks
 from labkit.marking.reports.writing import reports
 
@@ -28,8 +28,9 @@ def written(results, gradescope=False):
 
 
 def write(out, results, gradescope=False):
-    folder = OutputFolder(out)
-    folder.replace(reports(results, gradescope, folder.foreign))
+    with reserved(out):
+        _, foreign = survey(out)
+        replace_reports(out, reports(results, gradescope, foreign))
 
 
 def test_names_answers_and_messages_stay_text(office):
