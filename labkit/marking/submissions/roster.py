@@ -85,6 +85,11 @@ class Roster:
         self._by_name: dict[str, set[Person]] = defaultdict(set)
         first: dict[str, int] = {}
         for person in self.people:
+            if not words(person.label):
+                raise ValueError(
+                    f"{path}, row {person.row}: {person.label!r} is not a student, since it has "
+                    "no letter or digit. Remove the row."
+                )
             if (row := first.setdefault(person.id or person.name, person.row)) != person.row:
                 raise ValueError(f"{path}, row {person.row}: the same student as in row {row}.")
             for key in person.ids:

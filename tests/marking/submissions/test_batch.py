@@ -224,6 +224,11 @@ def test_a_plain_list_gains_a_column(roster):
     assert roster("name,id\nAna,101.0\n").people[0].label == "Ana (101)"
 
 
+def test_a_name_or_an_id_is_enough_for_a_student(roster):
+    people = roster("name,id\n王,\n,7\n-,8\n").people
+    assert [person.label for person in people] == ["王", "7", "- (8)"]
+
+
 def test_the_platforms_own_id_is_found_in_any_column(roster):
     sheet = "Email address,Grade,Maximum Grade,Identifier\na7@x.org,,5,Participant 11\n"
     assert [person.id for person in roster(sheet).people] == ["11"]
@@ -239,6 +244,10 @@ def test_a_column_is_named_by_part_of_its_title(roster):
     ("sheet", "message"),
     [
         ("name,id\nAna,1\nBo,1\n", "row 3: the same student as in row 2"),
+        ("```csv\nname,id\nAna,1\n```\n", "row 4: '```' is not a student"),
+        ("```csv\nid,name\n1,Ana\n```\n", "row 4: '```' is not a student"),
+        ("```\nana\nbo\n```\n", "row 1: '```' is not a student"),
+        ("name,id\n----,--\nAna,1\n", "row 2: .* is not a student"),
         (CANVAS.replace("20.00", ""), "what the assignment is out of"),
         (CANVAS.replace("20.00", "0.00"), "what the assignment is out of"),
         (MOODLE.replace("Maximum Grade", "Scale"), "grades on a scale"),
