@@ -8,7 +8,7 @@ from labkit.course.assignments import Assignment, copied_from, recognise
 from labkit.course.cells import Cell
 from labkit.course.courses import Course
 from labkit.marking.submissions.batch import Batch, Submission
-from labkit.marking.submissions.uploads import Upload, printable
+from labkit.marking.submissions.uploads import Upload
 
 PROBLEM_SET = "06_problem_set"  # the notebook that is handed in with a file of samples
 
@@ -130,5 +130,5 @@ def _work(owner: Submission, file: Upload, course: Course, expected: Assignment 
 
 
 def _listing(files: Sequence[Upload]) -> str:
-    names = ", ".join(printable(file.parts[-1]) for file in files[:10])
+    names = ", ".join(file.parts[-1] for file in files[:10])
     return f"{names}, and {len(files) - 10} more" if len(files) > 10 else names

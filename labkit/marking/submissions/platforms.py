@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import yaml
 
-from labkit.marking.submissions.uploads import Parts, Upload, printable
+from labkit.marking.submissions.uploads import Parts, Upload
 
 FOLDERS = "folders"  # in place of a platform: people named the files themselves
 _TIMES = ("%Y %m %d %H %M %S", "%b %d %Y %I%M %p", "%B %d %Y %I%M %p", "%d %B %Y %I%M %p")
@@ -123,7 +123,7 @@ def _senders(uploads: Sequence[Upload], platform: str, fit: Fit) -> Senders:
 def _sender(match: re.Match[str], path: Parts) -> Sender:
     said = match.groupdict("")
     name, key, late, when, file = (said.get(group, "") for group in Sender._fields[:5])
-    return Sender(printable(name), key, bool(late), _time(when), file, path)
+    return Sender(name, key, bool(late), _time(when), file, path)
 
 
 def _time(text: str) -> datetime | None:
@@ -189,7 +189,8 @@ def _with_submitters(senders: Senders, uploads: Sequence[Upload], fit: Fit) -> S
 
 
 SUBMITTERS = "submission_metadata.yml"
-_LETTER = r"[-\w\x80-\U0010ffff]"  # Canvas keeps combining marks, which \w does not match
+# Canvas keeps combining marks, which \w does not match. A backslash starts an escaped byte.
+_LETTER = r"[-\w\\\x80-\U0010ffff]"
 _IDS = (
     r"(?P<late>(?i:late)_)?(?P<id>\d+|anon_[A-Za-z\d]{5})_"
     r"((?P<file>\d{3,})_|(?=(link|text)\.html$))"

@@ -28,7 +28,7 @@ def attach_modules(students: Mapping[str, list[Upload]]) -> dict[str, list[Uploa
         for upload, cells in ((file, file.notebook.code) for file in files if file.notebook):
             folder = upload.parts[:-1]
             if len(upload.parts) == upload.given:  # it was named on the command line
-                upload.modules = modules_beside(Path(*upload.parts), cells)
+                upload.modules = modules_beside(upload.source, cells)
             near = {name: file.data for name, file in loose[folder].items()}
             found = {name: loose[folder][name] for name in _imported(cells, near)}
             for file in files:

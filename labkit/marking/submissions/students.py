@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from labkit.marking.submissions.platforms import SUBMITTERS, Senders
 from labkit.marking.submissions.roster import Roster
-from labkit.marking.submissions.uploads import Parts, Upload, printable, stem
+from labkit.marking.submissions.uploads import Parts, Upload, stem
 
 _LAB_FOLDER = "my-lab"  # what `make lab` and the guide call a student's copy
 
@@ -29,7 +29,7 @@ def by_student(
             rest.append(upload)
     owners = _owners(rest, notebooks, roster)
     for owner, name in _short_names(list(owners)).items():
-        students[printable(name)] += owners[owner]
+        students[name] += owners[owner]
     return dict(sorted(students.items(), key=lambda item: item[0].casefold()))
 
 

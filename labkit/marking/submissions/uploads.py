@@ -40,8 +40,10 @@ class Upload:
     """One file that was handed in.
 
     Attributes:
-        parts: Its absolute path, going through zips as through folders.
+        parts: Its absolute path, going through zips as through folders. Whatever the locale,
+            names are read as UTF-8, and other bytes on disk are shown as escapes.
         given: How many of ``parts`` make the path that the instructor gave.
+        source: The file on disk that it is, or is inside.
         data: Its contents, if it is of a kind that marking reads and within the limit for it.
         problem: Why a notebook or zip could not be read.
         modules: The ``.py`` files that a notebook can import, by their path from its folder.
@@ -50,6 +52,7 @@ class Upload:
 
     parts: Parts
     given: int
+    source: Path = Path()
     data: bytes = field(default=b"", repr=False)
     notebook: Notebook | None = field(default=None, repr=False)
     problem: str = ""
@@ -64,7 +67,7 @@ class Upload:
     @property
     def label(self) -> str:
         """Its path, starting from the file or folder that the instructor gave."""
-        return printable("/".join(self.parts[self.given - 1 :]))
+        return "/".join(self.parts[self.given - 1 :])
 
     @property
     def samples(self) -> bytes | None:
@@ -83,7 +86,7 @@ def find_uploads(paths: Sequence[Path], skip: Sequence[Path] = ()) -> list[Uploa
     for path in paths:
         for file in files_under([path], skip):
             givens.setdefault(file, len(Path(os.path.abspath(path)).parts))
-    uploads = [upload for file, given in givens.items() for upload in _Reader(given).file(file)]
+    uploads = [upload for file, given in givens.items() for upload in _Reader(file, given).read()]
     for folder in [upload.parts[:-1] for upload in uploads if upload.parts[-1] == RECORD]:
         inside = [upload for upload in uploads if upload.parts[: len(folder)] == folder]
         others = [u for u in inside if not _REPORT.fullmatch("/".join(u.parts[len(folder) :]))]
@@ -105,11 +108,6 @@ def stem(name: str) -> str:
     return _NOTEBOOK.sub("", name) if _NOTEBOOK.search(name) else Path(name).stem
 
 
-def printable(name: str) -> str:
-    """Show the bytes of a file's name that are not UTF-8 as escapes."""
-    return os.fsencode(name).decode(errors="backslashreplace")
-
-
 def _walk(path: Path, skip: set[Path]) -> Iterator[Path]:
     if path.resolve() in skip:
         return
@@ -127,20 +125,15 @@ def _walk(path: Path, skip: set[Path]) -> Iterator[Path]:
 class _Reader:
     """Reads one file on disk, and counts what it unpacks."""
 
-    def __init__(self, given: int) -> None:
-        self.given, self.unpacked = given, 0
+    def __init__(self, path: Path, given: int) -> None:
+        self.path, self.given, self.unpacked = path, given, 0
 
-    def file(self, path: Path) -> list[Upload]:
-        def read(limit_mb: int) -> bytes:
-            if not path.is_file():
-                raise ValueError("it is not an ordinary file")
-            _refuse_over(limit_mb, path.stat().st_size)
-            return path.read_bytes()
-
-        return self._upload(path.parts, read, depth=0)
+    def read(self) -> list[Upload]:
+        parts = (os.fsencode(part).decode(errors="backslashreplace") for part in self.path.parts)
+        return self._upload(tuple(parts), self._load, depth=0)
 
     def _upload(self, parts: Parts, read: Callable[[int], bytes], depth: int) -> list[Upload]:
-        upload, name = Upload(parts, self.given), parts[-1].lower()
+        upload, name = Upload(parts, self.given, self.path), parts[-1].lower()
         try:
             if _NOTEBOOK.search(name):
                 upload.data = read(MAX_NOTEBOOK_MB)
@@ -148,13 +141,13 @@ class _Reader:
             elif name.endswith(".zip"):
                 if depth == MAX_ZIP_DEPTH:
                     raise ValueError(f"zips are nested more than {MAX_ZIP_DEPTH} deep")
-                with _open_zip(read(MAX_INNER_ZIP_MB) if depth else Path(*parts)) as archive:
+                with _open_zip(read(MAX_INNER_ZIP_MB) if depth else self.path) as archive:
                     return self._members(parts, archive, depth + 1)
             elif limit_mb := _OTHER_LIMITS_MB.get(Path(name).suffix):
                 with suppress(Exception):  # it is then listed like any other file
                     upload.data = read(limit_mb)
         except Exception as error:  # zipfile and its codecs raise a dozen kinds on damaged data
-            upload.problem = f"{printable(parts[-1])} cannot be read: {error}."
+            upload.problem = f"{parts[-1]} cannot be read: {error}."
         return [upload]
 
     def _members(self, parts: Parts, archive: zipfile.ZipFile, depth: int) -> list[Upload]:
@@ -172,7 +165,14 @@ class _Reader:
                 uploads += self._upload(parts + inner, read, depth)
         paths = {upload.parts for upload in uploads} | folders
         filled = {path[:end] for path in paths for end in range(len(parts), len(path))}
-        return uploads + [Upload((*f, NOTHING), self.given) for f in sorted(folders - filled)]
+        empty = [(*folder, NOTHING) for folder in sorted(folders - filled)]
+        return uploads + [Upload(path, self.given, self.path) for path in empty]
+
+    def _load(self, limit_mb: int) -> bytes:
+        if not self.path.is_file():
+            raise ValueError("it is not an ordinary file")
+        _refuse_over(limit_mb, self.path.stat().st_size)
+        return self.path.read_bytes()
 
     def _unpack(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo, limit_mb: int) -> bytes:
         _refuse_over(limit_mb, member.file_size)

@@ -1,5 +1,8 @@
 import io
 import json
+import os
+import shutil
+import subprocess
 import sys
 import zipfile
 
@@ -112,6 +115,37 @@ def test_a_name_on_disk_that_is_not_utf_8_can_be_printed(tmp_path):
     (tmp_path / "zo\udce9.ipynb").write_text(NOTEBOOK)
     (one,) = read_batch([tmp_path], []).submissions
     assert one.student == r"zo\xe9" and one.files[0].label.endswith(r"/zo\xe9.ipynb")
+    (tmp_path / "zo\udce9.ipynb").rename(tmp_path / "zo\udce9_101_9001_lab.ipynb")
+    assert notebooks_by_student(tmp_path) == {r"zo\xe9 (101)": 1}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, file names ignore the locale")
+@pytest.mark.parametrize(
+    ("member", "roster", "ending"),
+    [
+        ("zoë.ipynb", "", "Set PYTHONUTF8=1, and run the command again."),
+        ("s1001.ipynb", "name,id\nZoë,s1001", "Set PYTHONUTF8=1, and run the command again."),
+        ("Zoë_s1001.ipynb", "id\ns1001", "s1001"),
+    ],
+)
+@pytest.mark.parametrize("given", ["in", "in.zip"])
+def test_an_ascii_locale_reads_any_name_and_says_which_it_cannot_write(
+    tmp_path, given, member, roster, ending
+):
+    (tmp_path / "in.zip").write_bytes(zipped([member]))
+    shutil.unpack_archive(tmp_path / "in.zip", tmp_path / "in")
+    (tmp_path / "roster.csv").write_text(roster, "utf-8")
+    script = (
+        "from pathlib import Path\n"
+        "from labkit.marking.submissions.batch import Roster, read_batch\n"
+        f"roster = Roster(Path('roster.csv')) if {bool(roster)} else None\n"
+        f"print(read_batch([Path({given!r})], [], roster=roster).submissions[0].student)"
+    )
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    printed = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | locale, capture_output=True
+    )
+    assert (printed.stdout + printed.stderr).decode().strip().endswith(ending)
 
 
 def test_limits_are_reported_file_by_file(tmp_path, monkeypatch):
