@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from labkit.checks import EXERCISES, Verdict, latest
 from labkit.checks.records.evidence import Witness
 from labkit.marking.runner.marker_notes import STOPS, cause_of, describe
+from labkit.marking.runner.outcomes import Mark
 from labkit.marking.runner.shell import Shell
 from labkit.marking.runner.statements import Statement
 
@@ -16,20 +17,14 @@ _RANKS = ["passed", *STOPS, "wrong", "reference piece", "empty"]
 
 
 @dataclass(frozen=True)
-class Attempt:
-    """How an answer did in the student's process. Most fields are as in a ``Mark``.
+class Attempt(Mark):
+    """The mark that the student's process claims for an answer.
 
     Attributes:
         context: Further lines for the student, such as an error in the cell that defines it.
         evidence: What it did on the marker's cases.
     """
 
-    status: str
-    message: str
-    mistakes: Sequence[str] = ()
-    slips: int = 0
-    source: str = ""
-    doubt: str = ""
     context: Sequence[str] = ()
     evidence: Any = None
 
@@ -137,7 +132,7 @@ class Answers:
             ending = "ended Python" if status == "crashed" else f"was stopped at the {status}"
             attempt = Attempt(status, f"Your {self.symbols[name]} {ending}.")
         else:
-            named = name in self.best and _rank(self.best[name]) <= _rank(Attempt("wrong", ""))
+            named = name in self.best and _rank(self.best[name]) <= _rank(Attempt("wrong"))
             with steps.step(key):
                 try:
                     search = self.names_mistakes and not named
@@ -146,9 +141,8 @@ class Answers:
                 except BaseException as error:
                     attempt = Attempt("wrong", f"Your code stopped the check:\n{describe(error)}")
         if name not in self.best or _rank(attempt) < _rank(self.best[name]):
-            self.best[name] = replace(
-                attempt, source=self.sources.get(home.cell, "") if home else ""
-            )
+            source = self.sources.get(home.cell, "") if home else ""
+            self.best[name] = replace(attempt, source=source)
             if verdict:  # `labkit export` reads this
                 latest[name] = replace(verdict, scope=dict(self.scope))
             if attempt.status == "passed":
@@ -161,7 +155,7 @@ def _as_attempt(verdict: Verdict, evidence: Any) -> Attempt:
     status = "empty" if verdict.empty else verdict.state.replace("not yet", "wrong")
     if cause_of(verdict.message) == STOPS["memory limit"]:
         status = "memory limit"
-    return Attempt(status, verdict.message, verdict.mistakes, verdict.slips, evidence=evidence)
+    return Attempt(status, verdict.message, [*verdict.mistakes], verdict.slips, evidence=evidence)
 
 
 def _rank(attempt: Attempt) -> tuple[int, bool]:

@@ -76,10 +76,8 @@ class NotebookRun:
             self.answers.try_again(name)
 
     def _report(self, name: str) -> None:
-        missing = Attempt(
-            "missing", f"Running the notebook defines no {self.answers.symbols[name]}."
-        )
-        attempt = self.answers.best.get(name, missing)
+        missing = f"Running the notebook defines no {self.answers.symbols[name]}."
+        attempt = self.answers.best.get(name, Attempt("missing", missing))
         doubts = list(self._limits_hit(name, attempt))
         if attempt.status != "passed":
             attempt = self._explain(name, attempt)

@@ -41,8 +41,7 @@ class Supervisor:
     """
 
     def __init__(self, job: dict[str, Any], settings: dict[str, Any]) -> None:
-        self.job: dict[str, Any] = job | {"reported": []}
-        self.settings = settings
+        self.job, self.settings = job, settings
         self.reply: dict[str, Any] = {"attempts": {}}
         self.stopped: dict[str, str] = {}
         self.seconds_left = settings["seconds_in_all"]
@@ -52,8 +51,8 @@ class Supervisor:
         while not self.reply.keys() & {"extra", "unfinished"}:
             with tempfile.TemporaryDirectory(prefix="labkit-", ignore_cleanup_errors=True) as path:
                 ours, theirs = context.Pipe(duplex=False)
-                arguments = (self.job, self.settings, theirs, path, self.stopped)
-                worker = context.Process(target=_work, args=arguments)
+                job = self.job | {"stopped": self.stopped, "reported": [*self.reply["attempts"]]}
+                worker = context.Process(target=_work, args=(job, self.settings, theirs, path))
                 with theirs:
                     worker.start()
                 try:
@@ -78,7 +77,6 @@ class Supervisor:
                     pass
                 case ["attempt", str(name), attempt] if name in self.job["exercises"]:
                     self.reply["attempts"][name] = attempt
-                    self.job["reported"].append(name)
                 case ["done", extra, str(failure)]:
                     self.reply |= {"extra": extra, "failure": failure}
                     return

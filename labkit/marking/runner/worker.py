@@ -43,15 +43,9 @@ def preload(settings: dict[str, Any]) -> None:
     Shell.start()
 
 
-def work(
-    job: dict[str, Any],
-    settings: dict[str, Any],
-    pipe: Connection,
-    scratch: str,
-    stopped: dict[str, str],
-) -> None:
+def work(job: dict[str, Any], settings: dict[str, Any], pipe: Connection, scratch: str) -> None:
     """Send ``["ready"]``, then the steps and attempts, and last ``["done", extra, failure]``."""
-    steps = Steps(pipe, stopped)
+    steps = Steps(pipe, job["stopped"])
     _limit(settings, scratch)
     job |= settings["assignments"][job["assignment"]]
     for name, text in (job["files"] | job["modules"]).items():
@@ -62,8 +56,8 @@ def work(
     steps.send("ready")
     NotebookRun(job, steps).run()
     extra, failure = None, ""
-    if job["then"] in stopped:
-        failure = f"It was stopped: {stopped[job['then']]}."
+    if job["then"] in steps.stopped:
+        failure = f"It was stopped: {steps.stopped[job['then']]}."
     elif job["then"]:
         with steps.step(job["then"]):
             try:
