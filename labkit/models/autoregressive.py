@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, pad, scaled_dot_product_attention
+from torch.special import log_ndtr, ndtri
 
 from labkit.nets import zeroed
 
 MAX_LOG_SCALE = 2.0  # keeps the density finite far from the training data
 LOG_ROOT_2PI = math.log(2 * math.pi) / 2
-Mixture = tuple[Tensor, Tensor, Tensor]  # log-weights, means and log-scales: (…, components, n)
 
 
 class CausalLayer(nn.Module):
@@ -79,21 +80,43 @@ class AutoregressiveBlock(CausalLayer):
         return x
 
 
-def _log_density(x: Tensor, mixture: Mixture) -> Tensor:
-    """The log-density of each of ``x`` ``(…, n)`` under its own mixture."""
-    log_weight, mean, log_scale = mixture
-    u = (x[..., None, :] - mean) * torch.exp(-log_scale)
-    return (log_weight - log_scale - u.square() / 2).logsumexp(-2) - LOG_ROOT_2PI
+class Mixture(NamedTuple):
+    """A mixture of Gaussians for each of ``n`` pixels. Each field is ``(…, components, n)``."""
+
+    log_weight: Tensor
+    mean: Tensor
+    log_scale: Tensor
+
+    def log_density(self, x: Tensor) -> Tensor:
+        """The log-density of each of ``x`` ``(…, n)``."""
+        u = (x[..., None, :] - self.mean) * torch.exp(-self.log_scale)
+        return (self.log_weight - self.log_scale - u.square() / 2).logsumexp(-2) - LOG_ROOT_2PI
+
+    def to_noise(self, x: Tensor) -> Tensor:
+        """The standard Gaussian number that has as much mass below it as ``x`` has."""
+        u = (x[..., None, :] - self.mean) * torch.exp(-self.log_scale)
+        below, above = ((self.log_weight + log_ndtr(s * u)).logsumexp(-2) for s in (1, -1))
+        tail = torch.minimum(below, above).exp()  # the smaller tail has less rounding error
+        z = ndtri(tail.clamp(min=torch.finfo(x.dtype).tiny))
+        return torch.where(below < above, z, -z)
+
+    def from_noise(self, z: Tensor) -> Tensor:
+        """Undo ``to_noise`` for ``z`` ``(B, 1)``, by a search between the components' inverses."""
+        low, high = (self.mean + self.log_scale.exp() * z[:, None]).aminmax(dim=1)
+        step, marks = high - low, torch.arange(1, 8).to(z)
+        for _ in range(3 + round(-math.log(torch.finfo(z.dtype).eps, 8))):
+            step = step / 8  # keep the eighth of the interval in which the pixel lies
+            low = low + step * (self.to_noise(low + step * marks) < z).sum(1, keepdim=True)
+        return low
+
+    def draw(self, z: Tensor, source: torch.Generator) -> Tensor:
+        """Like ``from_noise(z)`` in distribution, and far quicker: it picks one component."""
+        u = torch.rand(len(z), 1, 1, generator=source).to(z)
+        chosen = (self.log_weight.exp().cumsum(1)[:, :-1] < u).sum(1, keepdim=True)
+        return (self.mean + self.log_scale.exp() * z[:, None]).gather(1, chosen)[:, 0]
 
 
-def _to_noise(x: Tensor, mixture: Mixture) -> Tensor:
-    """The standard Gaussian number that has as much mass below it as ``x`` has in its mixture."""
-    log_weight, mean, log_scale = mixture
-    u = (x[..., None, :] - mean) * torch.exp(-log_scale)
-    below, above = ((log_weight + torch.special.log_ndtr(s * u)).logsumexp(-2) for s in (1, -1))
-    tail = torch.minimum(below, above).exp()  # the smaller tail has less rounding error
-    z = torch.special.ndtri(tail.clamp(min=torch.finfo(x.dtype).tiny))
-    return torch.where(below < above, z, -z)
+Place = Callable[[Mixture, Tensor], Tensor]
 
 
 class MixtureBlock(nn.Module):
@@ -164,7 +187,7 @@ class MixtureBlock(nn.Module):
         logit, mean, log_scale = raw.unbind(-3)
         start = torch.linspace(-1, 1, self.components).to(raw)[:, None]
         log_scale = (0.3 * log_scale - 1.5).clamp(min=self.least_log_scale)
-        return logit.log_softmax(-2), start + 0.3 * mean, log_scale
+        return Mixture(logit.log_softmax(-2), start + 0.3 * mean, log_scale)
 
     def _predict(self, x: Tensor) -> Mixture:
         """Every pixel's mixture, in one pass over ``x`` ``(B, T, token_size)``."""
@@ -177,17 +200,17 @@ class MixtureBlock(nn.Module):
 
     def log_prob(self, x: Tensor) -> Tensor:
         """The log-density ``(B,)`` of ``x`` when the output is standard noise."""
-        return _log_density(x, self._predict(x)).sum((1, 2))
+        return self._predict(x).log_density(x).sum((1, 2))
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Map ``(B, T, token_size)`` to the same shape and its log-determinant, in one pass."""
         mixture = self._predict(x)
-        z = _to_noise(x, mixture)
-        return z, (_log_density(x, mixture) + z.square() / 2 + LOG_ROOT_2PI).sum((1, 2))
+        z = mixture.to_noise(x)
+        return z, (mixture.log_density(x) + z.square() / 2 + LOG_ROOT_2PI).sum((1, 2))
 
     @torch.no_grad()
-    def _write(self, z: Tensor, place: Callable[[Tensor, Mixture], Tensor]) -> Tensor:
-        """Fill in the pixels one at a time: ``place`` takes a pixel's noise and its mixture."""
+    def inverse(self, z: Tensor, place: Place = Mixture.from_noise) -> Tensor:
+        """Undo ``forward``, one pixel at a time. ``place`` takes its mixture and its noise."""
         (batch, tokens, size), margin = z.shape, self.lags[-1]
         ink = z.new_zeros(batch, margin + tokens, size)  # with blank patches before the first
         d_k = self.positions.shape[1] // self.heads
@@ -203,29 +226,5 @@ class MixtureBlock(nn.Module):
                 units[:, own] = (units[:, own] + patch @ within[own].T).relu()
                 total = raw[..., j] + units @ adjust[:, j].T
                 mixture = self._mixture(total.view(batch, 3, self.components, 1))
-                patch[:, j] = place(z[:, i, j, None], mixture)[:, 0] + 1
+                patch[:, j] = place(mixture, z[:, i, j, None])[:, 0] + 1
         return ink[:, margin:] - 1
-
-    def inverse(self, z: Tensor) -> Tensor:
-        """Undo ``forward`` by a search. Each pixel lies between its components' own inverses."""
-
-        def solve(z: Tensor, mixture: Mixture) -> Tensor:
-            low, high = (mixture[1] + mixture[2].exp() * z[:, None]).aminmax(dim=1)
-            step, marks = high - low, torch.arange(1, 8).to(z)
-            for _ in range(3 + round(-math.log(torch.finfo(z.dtype).eps, 8))):
-                step = step / 8  # keep the eighth of the interval in which the pixel lies
-                low = low + step * (_to_noise(low + step * marks, mixture) < z).sum(1, keepdim=True)
-            return low
-
-        return self._write(z, solve)
-
-    def draw(self, z: Tensor, generator: torch.Generator) -> Tensor:
-        """Like ``inverse(z)`` in distribution, and far quicker: each pixel picks one component."""
-
-        def pick(z: Tensor, mixture: Mixture) -> Tensor:
-            log_weight, mean, log_scale = mixture
-            u = torch.rand(len(z), 1, 1, generator=generator).to(z)
-            chosen = (log_weight.exp().cumsum(1)[:, :-1] < u).sum(1, keepdim=True)
-            return (mean.gather(1, chosen) + log_scale.gather(1, chosen).exp() * z[:, None])[:, 0]
-
-        return self._write(z, pick)

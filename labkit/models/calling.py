@@ -1,4 +1,4 @@
-"""Calling a student's network, whose ``forward`` may take ``(x, t)`` or ``(x, t, y)``."""
+"""Using a student's network: its ``forward``, with labels or without, and its settings."""
 
 import inspect
 from collections.abc import Iterator
@@ -10,6 +10,21 @@ from torch import Tensor, nn
 
 from labkit.models.training import seeded
 from labkit.nets.module_tools import in_mode
+
+GUIDANCE = 2.0  # of a network that was trained with labels
+SETTINGS = ("guidance", "image_shape", "num_classes", "class_counts")  # read by `sample`
+
+
+def settings_of(net: nn.Module) -> dict[str, Any]:
+    """The ``SETTINGS`` of ``net``, with None for each one that it lacks."""
+    return {name: getattr(net, name, None) for name in SETTINGS}
+
+
+def apply_settings(net: nn.Module, **settings: Any) -> None:
+    """Give ``net`` each of the ``settings`` that differs from its own."""
+    for name, value in settings.items():
+        if value != getattr(net, name, None):
+            setattr(net, name, tuple(value) if value and name == "image_shape" else value)
 
 
 def check_network(net: nn.Module) -> None:

@@ -1,28 +1,31 @@
 """Save a training run between two steps, in one safetensors file, and resume from it.
 
 It is a saved model (see ``saving``) with more in it: the tensors ``optimiser.I.PARAMETER.NAME`` and
-``losses``, one per finished step, and the metadata ``settings`` and ``probe``.
+``losses``, one per finished step, and the metadata ``settings``, ``probe`` and ``start``, a
+SHA-256 of the weights that the run began with. Older files have no ``start``.
 """
 
 import copy
 import json
 import math
-from collections import defaultdict
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from labkit.models.saving import CHECKPOINT_FORMAT as FORMAT
 from labkit.models.saving import Tensors, Unusable, check_fits, check_writable, read, under, write
+from labkit.nets.module_tools import fingerprint
 
 TOLERANCE = 1e-3  # how far another device's rounding may move the probe
+OTHER_START = "a run that is not known to have begun from this network"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Checkpoint:
     """The file at ``path``, and the run that it belongs to. Another run's file is refused.
 
@@ -35,7 +38,8 @@ class Checkpoint:
     settings: dict[str, Any]
     net: nn.Module
     optimisers: Sequence[torch.optim.Optimizer]
-    probe: Callable[[], float] | None = None
+    probe: Callable[[], float]
+    start: str = ""  # set by `restore`
 
     def save(self, losses: list[float]) -> None:
         """Replace the file. A crash while writing leaves the previous checkpoint whole."""
@@ -43,14 +47,15 @@ class Checkpoint:
         for i, optimiser in enumerate(self.optimisers):
             for parameter, state in optimiser.state_dict()["state"].items():
                 tensors |= {f"optimiser.{i}.{parameter}.{k}": v for k, v in state.items()}
-        metadata = {"format": FORMAT, "settings": json.dumps(self.settings)}
+        metadata = {"format": FORMAT, "settings": json.dumps(self.settings), "start": self.start}
         # Save the probe only if it repeats. A loss with its own randomness would never match.
-        if self.probe and math.isclose(value := self.probe(), self.probe(), rel_tol=1e-6):
+        if math.isclose(value := self.probe(), self.probe(), rel_tol=1e-6):
             metadata["probe"] = repr(value)
         write(self.path, self.net, tensors, metadata)
 
     def restore(self) -> list[float]:
         """Load the network and the optimisers, if the file exists. Return the losses so far."""
+        self.start = offered = fingerprint(self.net.state_dict().values())
         if not self.path.is_file():
             check_writable(self.path)
             return []
@@ -59,7 +64,8 @@ class Checkpoint:
             for name, value in self.settings.items():
                 if (was := metadata["settings"].get(name)) != value:
                     raise Unusable(f"belongs to a run with {name} {was}, not {value}")
-            if len(tensors["losses"]) != self.settings.get("steps"):  # there is more to save
+            finished = len(tensors["losses"]) == self.settings["steps"]
+            if not finished:  # there is more to save
                 check_writable(self.path)
             self._load_network(under("net.", tensors), metadata)
         except Unusable as fault:
@@ -68,11 +74,16 @@ class Checkpoint:
                 "To start afresh, move it or choose another path."
             ) from fault
         for i, optimiser in enumerate(self.optimisers):
-            state: dict[int, dict[str, Tensor]] = defaultdict(dict)
-            for key, value in under(f"optimiser.{i}.", tensors).items():
-                parameter, name = key.split(".")
-                state[int(parameter)][name] = value
-            optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+            empty = optimiser.state_dict()
+            parameters = empty["param_groups"][0]["params"]
+            state = {p: under(f"optimiser.{i}.{p}.", tensors) for p in parameters}
+            optimiser.load_state_dict(empty | {"state": state})
+        # Another start is not refused: a network that is built again has new random weights.
+        self.start = metadata.get("start", "")
+        if finished or self.start != offered:
+            run = "a finished run, so no step is trained" if finished else OTHER_START
+            note = "Its weights replace this network's. Move it to train afresh."
+            print(f"{self.path} holds {run}. {note}", file=sys.stderr)
         return tensors["losses"].tolist()
 
     def _load_network(self, weights: Tensors, metadata: dict[str, Any]) -> None:
@@ -80,7 +91,7 @@ class Checkpoint:
         check_fits(self.net, weights, metadata["model"])
         before = copy.deepcopy(self.net.state_dict())
         self.net.load_state_dict(weights)
-        if self.probe and "probe" in metadata:
+        if "probe" in metadata:
             was, now = float(metadata["probe"]), self.probe()
             if not math.isclose(was, now, rel_tol=TOLERANCE):
                 self.net.load_state_dict(before)

@@ -6,6 +6,7 @@ Time runs from noise at 0 to data at 1. Equation numbers are those of "A first f
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -55,12 +56,6 @@ def flow_loss(net: nn.Module, x0: Tensor, x1: Tensor, t: Tensor, y: Tensor | Non
     return (velocity(net, xt, t, y) - (x1 - x0)).square().mean()
 
 
-def check_integers(least: int, **values: int) -> None:
-    """Apply :func:`check_count` to several arguments, each under its own name."""
-    for name, value in values.items():
-        check_count(value, name, least)
-
-
 def _labels(net: nn.Module, y: Labels, n: int, source: torch.Generator) -> Tensor | None:
     classes = getattr(net, "num_classes", None)
     if y is None and (counts := getattr(net, "class_counts", None)):
@@ -87,49 +82,6 @@ def _euler(net: nn.Module, x: Tensor, y: Tensor | None, steps: int, w: float) ->
                 "The network returned NaN or infinity. Train it again with a lower learning rate."
             )
         yield x
-
-
-@torch.no_grad()
-def _integrate(
-    net: nn.Module,
-    n: int,
-    steps: int,
-    y: Labels,
-    seed: int | None,
-    guidance: float | None,
-    shape: Sequence[int] | None,
-    batch_size: int,
-    keep: int | None,
-    progress: bool = False,
-) -> Tensor:
-    """The last ``keep`` states of every path, or all of them: ``(keep, n, C, H, W)``."""
-    check_network(net)
-    check_integers(1, n=n, steps=steps, batch_size=batch_size)
-    if shape is None:
-        side = getattr(net, "image_size", 28)
-        shape = getattr(net, "image_shape", None) or (getattr(net, "in_channels", 1), side, side)
-    source = generator(seed)
-    noise = torch.randn(n, *shape, generator=source)
-    labels = _labels(net, y, n, source)
-    w = getattr(net, "guidance", None) if guidance is None else guidance
-    w = 1.0 if w is None else w
-    if not 0 <= w < math.inf:
-        raise ValueError(f"guidance must be finite and at least 0, with 1 for none; got {w}.")
-    if w != 1 and labels is None:
-        raise ValueError("Guidance needs a network with num_classes. Leave guidance out.")
-
-    like, paths = next(net.parameters(), noise), []
-    if labels is not None and not hasattr(net, "num_classes"):
-        check_uses_labels(net, noise[:1].to(like))
-    bar = progress_bar(total=n, desc="sample", unit=" images", disable=not progress)
-    with bar, in_mode(net, training=False), sharing_cores(like.is_cpu) as adjust_threads:
-        for batch in torch.arange(n).split(int(batch_size)):
-            adjust_threads()
-            asked = None if labels is None else labels[batch].to(like.device)
-            states = deque(_euler(net, noise[batch].to(like), asked, steps, w), maxlen=keep)
-            paths.append(torch.stack(list(states)))
-            bar.update(len(batch))
-    return torch.cat(paths, dim=1)
 
 
 def sample(
@@ -178,10 +130,12 @@ def sample(
         >>> sample(pretrained("unet"), 3, y=7).shape
         torch.Size([3, 1, 28, 28])
     """
-    ends = _integrate(net, n, steps, y, seed, guidance, shape, batch_size, 1, progress)
+    options: Any = {"guidance": guidance, "shape": shape, "batch_size": batch_size}
+    ends = trajectory(net, n, steps, y, seed, **options, progress=progress, last_only=True)
     return ends[0].clamp(-1, 1)
 
 
+@torch.no_grad()
 def trajectory(
     net: nn.Module,
     n: int,
@@ -192,16 +146,47 @@ def trajectory(
     guidance: float | None = None,
     shape: Sequence[int] | None = None,
     batch_size: int = 64,
+    progress: bool = False,
+    last_only: bool = False,
 ) -> Tensor:
     """Every state on the way from noise to images. It takes the arguments of :func:`sample`.
 
     Returns:
         ``(steps + 1, n, C, H, W)``, not clipped. Entry ``k`` is the state at ``t = k / steps``,
         so the first is the noise and the last, once clipped, is what :func:`sample` returns.
+        With ``last_only``, that last entry is the only one kept.
 
     Example:
         >>> from labkit import pretrained
         >>> trajectory(pretrained("unet"), 2, steps=4, y=[3, 8]).shape
         torch.Size([5, 2, 1, 28, 28])
     """
-    return _integrate(net, n, steps, y, seed, guidance, shape, batch_size, keep=None)
+    check_network(net)
+    check_count(n, "n")
+    check_count(steps, "steps")
+    check_count(batch_size, "batch_size")
+    if shape is None:
+        side = getattr(net, "image_size", 28)
+        shape = getattr(net, "image_shape", None) or (getattr(net, "in_channels", 1), side, side)
+    source = generator(seed)
+    noise = torch.randn(n, *shape, generator=source)
+    labels = _labels(net, y, n, source)
+    w = getattr(net, "guidance", None) if guidance is None else guidance
+    w = 1.0 if w is None else w
+    if not 0 <= w < math.inf:
+        raise ValueError(f"guidance must be finite and at least 0, with 1 for none; got {w}.")
+    if w != 1 and labels is None:
+        raise ValueError("Guidance needs a network with num_classes. Leave guidance out.")
+
+    like, paths = next(net.parameters(), noise), []
+    if labels is not None and not hasattr(net, "num_classes"):
+        check_uses_labels(net, noise[:1].to(like))
+    bar = progress_bar(total=n, desc="sample", unit=" images", disable=not progress)
+    with bar, in_mode(net, training=False), sharing_cores(like.is_cpu) as adjust_threads:
+        for batch in torch.arange(n).split(int(batch_size)):
+            adjust_threads()
+            asked = None if labels is None else labels[batch].to(like.device)
+            states = _euler(net, noise[batch].to(like), asked, steps, w)
+            paths.append(torch.stack(list(deque(states, maxlen=1) if last_only else states)))
+            bar.update(len(batch))
+    return torch.cat(paths, dim=1)

@@ -2,7 +2,6 @@
 
 import math
 import os
-import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,7 +15,10 @@ from labkit.bars import progress_bar
 from labkit.data.images import Images
 from labkit.data.pairs import read_pairs
 from labkit.data.pixels import ValueRange
+from labkit.metrics.arrays import check_count
 from labkit.models.calling import (
+    GUIDANCE,
+    apply_settings,
     as_labels,
     check_network,
     check_uses_labels,
@@ -24,9 +26,8 @@ from labkit.models.calling import (
     without_labels,
 )
 from labkit.models.checkpoint import Checkpoint
-from labkit.models.flow_matching import check_integers, flow_loss
-from labkit.models.muon import optimisers
-from labkit.models.saving import GUIDANCE
+from labkit.models.flow_matching import flow_loss
+from labkit.models.optimiser import Optimiser
 from labkit.models.thread_count import sharing_cores
 from labkit.models.training import seeded
 from labkit.nets.inputs import check_labels
@@ -41,38 +42,6 @@ def draw_times(n: int) -> Tensor:
     Squaring puts half of them below 1/4, where an image's shape is decided.
     """
     return ((torch.arange(n) + torch.rand(n)) / n).square()
-
-
-def _rate(progress: float) -> float:
-    """The share of the peak learning rate: a short climb, a plateau, then straight down to 0."""
-    return min(progress / 0.03, 1, (1 - progress) / 0.7)
-
-
-class Optimiser:
-    """Muon and Adam as one optimiser, with clipped gradients and a scheduled learning rate."""
-
-    def __init__(self, net: nn.Module, lr: float) -> None:
-        self.net, self.lr, self.parts, self.number = net, lr, optimisers(net, lr), 0
-
-    def prepare(self, number: int, steps: int) -> None:
-        """Set the learning rate for step ``number`` of ``steps``, counted from 0."""
-        self.number = number
-        for part in self.parts:
-            part.param_groups[0]["lr"] = self.lr * _rate((number + 0.5) / steps)
-
-    def zero_grad(self, set_to_none: bool = True) -> None:
-        """Clear the gradients."""
-        self.net.zero_grad(set_to_none)
-
-    def step(self) -> None:
-        """Update the weights, unless that would spoil them."""
-        if not nn.utils.clip_grad_norm_(self.net.parameters(), 1.0).isfinite():
-            raise ValueError(
-                f"The gradient is not finite at step {self.number + 1}. Run labkit.diagnose on a "
-                f"new network, or start again with an lr below {self.lr}."
-            )
-        for part in self.parts:
-            part.step()
 
 
 def _relative_error(net: nn.Module, x0: Tensor, x1: Tensor, t: Tensor, y: Tensor | None) -> Tensor:
@@ -174,7 +143,8 @@ def train_flow(
             and the times, hides the labels with probability ``p_drop``, and chooses the loss.
             It cannot be used with a ``checkpoint``.
         watch: Called after every step with the losses so far.
-        checkpoint: A file to save the run in, and to resume from if it exists.
+        checkpoint: A file to save the run in, and to resume from if it exists. Its weights then
+            replace the network's, with a note on stderr if the run began from other ones.
         checkpoint_every: The number of steps between saves.
 
     Returns:
@@ -190,8 +160,10 @@ def train_flow(
         2
     """
     check_network(net)
-    check_integers(1, steps=steps, batch_size=batch_size, checkpoint_every=checkpoint_every)
-    check_integers(0, seed=seed)
+    check_count(steps, "steps")
+    check_count(batch_size, "batch_size")
+    check_count(checkpoint_every, "checkpoint_every")
+    check_count(seed, "seed", least=0)
     if not 0 < lr < math.inf:
         raise ValueError(f"lr must be positive and finite; got {lr}.")
     if step is not None and checkpoint is not None:
@@ -245,16 +217,11 @@ def train_flow(
         settings = whole | {"lr": lr, "data": data}
         saved = Checkpoint(Path(checkpoint).expanduser(), settings, net, optimiser.parts, probe)
     losses = saved.restore() if saved else []
-    if len(losses) == steps:
-        note = "its weights replace this network's, and no step is trained. Move it to train afresh"
-        print(f"{checkpoint} holds a finished run: {note}.", file=sys.stderr)
 
-    net.image_shape = tuple(images.shape[1:])  # type: ignore[assignment]
+    apply_settings(net, image_shape=images.shape[1:])
     if labels is not None:
-        net.guidance = GUIDANCE  # type: ignore[assignment]
-        if not hasattr(net, "num_classes"):
-            net.num_classes = classes  # type: ignore[assignment]
-        net.class_counts = labels.bincount().tolist()  # type: ignore[assignment]
+        counts = labels.bincount().tolist()
+        apply_settings(net, guidance=GUIDANCE, num_classes=classes, class_counts=counts)
 
     todo = range(len(losses), steps)
     bar = progress_bar(todo, "flow", total=steps, initial=len(losses), unit="step")

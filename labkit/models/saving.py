@@ -15,14 +15,13 @@ import torch
 from torch import Tensor, nn
 
 from labkit.files import write_atomically
+from labkit.models.calling import GUIDANCE, apply_settings, settings_of
 from labkit.models.vae import VAE
 from labkit.nets import DigitClassifier, DiT, UNet, UNetSkeleton
 from labkit.nets.module_tools import fingerprint, in_mode
 
 FORMAT = "labkit-model-1"
 CHECKPOINT_FORMAT = "labkit-checkpoint-1"
-GUIDANCE = 2.0  # of a network that was trained with labels
-ATTRIBUTES = ("guidance", "image_shape", "num_classes", "class_counts")  # read by `sample`
 CLASSES: dict[str, type[nn.Module]] = {c.__name__: c for c in (UNet, DiT, VAE, DigitClassifier)}
 
 Tensors = dict[str, Tensor]
@@ -53,8 +52,7 @@ def _heads_and_groups(net: nn.Module) -> dict[str, int]:
 
 def _own_class(net: nn.Module) -> str | None:
     """The name of the labkit class that can rebuild ``net``, or None if it has custom parts."""
-    name = next((n for n, c in CLASSES.items() if isinstance(net, c)), None)
-    if name is None or not type(net).__module__.startswith("labkit."):
+    if CLASSES.get(name := type(net).__name__) is not type(net):
         return None
 
     def design(x: nn.Module) -> tuple[Any, ...]:
@@ -89,7 +87,7 @@ def describe(net: nn.Module) -> str:
         "config": vars(net).get("config") if ours else None,
         "layers": _heads_and_groups(net),
         "conditioning": _conditioning(net, net.state_dict()),
-        "attributes": {name: getattr(net, name, None) for name in ATTRIBUTES},
+        "attributes": settings_of(net),
     }
     return json.dumps(description, default=lambda x: x.tolist() if hasattr(x, "tolist") else str(x))
 
@@ -228,7 +226,5 @@ def load(path: str | os.PathLike[str], net: nn.Module | None = None) -> Any:
     net.load_state_dict(weights)
     # Older checkpoints have no attributes. Any with num_classes was trained for guidance.
     guided = {"guidance": GUIDANCE} if getattr(net, "num_classes", None) else {}
-    for name, value in model.get("attributes", guided).items():
-        if value != getattr(net, name, None):
-            setattr(net, name, tuple(value) if isinstance(value, list) else value)
+    apply_settings(net, **model.get("attributes", guided))
     return net.eval()

@@ -12,7 +12,7 @@ from labkit.cli import main
 from labkit.models import flow_loss
 from labkit.models.checkpoint import Checkpoint
 from labkit.models.flow_training import draw_times
-from labkit.models.muon import orthogonalised
+from labkit.models.optimiser import orthogonalised
 from labkit.models.recipes.pinned import RECIPES
 from labkit.models.training import seeded
 
@@ -71,6 +71,20 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
     losses = train(resumed, checkpoint=tmp_path / "run", watch=lambda x: seen.append(len(x)))
     assert losses == expected and seen == [5, 6, 7, 8, 9, 10]
     assert all(map(torch.equal, whole.parameters(), resumed.parameters()))
+
+
+@pytest.mark.parametrize(
+    ("starts", "told"), [([0], False), ([1], True), ([1, 1], True), ([1, 0], False)]
+)
+def test_resuming_says_when_the_run_began_from_other_weights(starts, told, tmp_path, capsys):
+    def interrupt(losses):
+        raise KeyboardInterrupt
+
+    for seed in [0, *starts]:
+        capsys.readouterr()
+        with pytest.raises(KeyboardInterrupt):
+            train(tiny(seed), checkpoint=tmp_path / "run", checkpoint_every=1, watch=interrupt)
+    assert ("weights replace this network's" in capsys.readouterr().err) == told
 
 
 def test_a_foreign_or_damaged_checkpoint_is_refused_and_kept(tmp_path):

@@ -187,13 +187,14 @@ def test_a_loss_with_its_own_randomness_still_resumes(tmp_path):
     assert train(dit(), **options) == train(dit(), **options)
 
 
-def test_a_released_checkpoint_resumes_and_loads(tmp_path):
+def test_a_released_checkpoint_resumes_and_loads(tmp_path, capsys):
     path, seen = shutil.copy(RELEASED / "dit.checkpoint", tmp_path), []
     assert load(path, dit()).guidance == 2
     with pytest.raises(ValueError, match="holds no configuration"):
         load(path)
     losses = train(dit(), steps=10, checkpoint=path, watch=lambda x: seen.append(len(x)))
     assert seen[0] == 5 and losses == pytest.approx(train(dit(), steps=10), rel=1e-3)
+    assert "not known to have begun from this network" in capsys.readouterr().err
 
 
 def test_tied_weights_a_numpy_rate_and_the_home_folder(tmp_path, monkeypatch):

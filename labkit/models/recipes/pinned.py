@@ -11,15 +11,15 @@ from labkit.assets import load_weights
 from labkit.assets.store import PACKAGED
 from labkit.models.recipes.digit_classifier import train_classifier
 from labkit.models.recipes.digit_flows import DigitFlow, train_digit_flow
-from labkit.models.recipes.digit_unet import GuidedDiT, GuidedUNet, train_unet
+from labkit.models.recipes.digit_unet import train_unet, with_settings
 from labkit.models.recipes.pixel_flows import EightBitFlow, PixelFlow, train_pixel_flow
 from labkit.models.training import Trained
 from labkit.models.vae import VAE, train_vae
-from labkit.nets import DigitClassifier
+from labkit.nets import DigitClassifier, DiT, UNet
 
 
 class Recipe(NamedTuple):
-    """A model's class, and the function that trains it from scratch on a ``device``."""
+    """The function that builds a model, and the one that trains it from scratch on a ``device``."""
 
     build: Callable[..., nn.Module]
     train: Callable[..., Trained]
@@ -34,8 +34,8 @@ def _series(name: str, build: type[nn.Module], train: Callable[..., Trained]) ->
 RECIPES = {
     "classifier": Recipe(DigitClassifier, train_classifier),
     "vae": Recipe(VAE, train_vae),
-    "unet": Recipe(GuidedUNet, train_unet),
-    "dit": Recipe(GuidedDiT, partial(train_unet, dit=True)),
+    "unet": Recipe(partial(with_settings, UNet), train_unet),
+    "dit": Recipe(partial(with_settings, DiT), partial(train_unet, dit=True)),
     **_series("tarflow", DigitFlow, train_digit_flow),
     **_series("pixelflow", PixelFlow, train_pixel_flow),
     "pixelflow-8bit": Recipe(EightBitFlow, partial(train_pixel_flow, 10, seed=11, eight_bit=True)),

@@ -12,7 +12,7 @@ from torch.nn.functional import pixel_shuffle, pixel_unshuffle
 from labkit.assets import load_mnist
 from labkit.assets.mnist_digits import check_digits
 from labkit.metrics import bpd
-from labkit.models.autoregressive import LOG_ROOT_2PI, MixtureBlock
+from labkit.models.autoregressive import LOG_ROOT_2PI, Mixture, MixtureBlock
 from labkit.models.flow_training import train_flow
 from labkit.models.tarflow import TarFlow
 from labkit.models.training import Trained, generator, seeded
@@ -61,7 +61,8 @@ class PixelFlow(TarFlow):
         return pixel_shuffle(grid.permute(0, 3, 1, 2), PATCH).contiguous()
 
     def _draw(self, z: Tensor, source: torch.Generator) -> Tensor:
-        return self._images(self._block.draw(TarFlow._tokens(self, z), source))
+        draw = partial(Mixture.draw, source=source)
+        return self._images(self._block.inverse(TarFlow._tokens(self, z), draw))
 
     def inverse(self, z: Tensor) -> Tensor:
         """Map noise ``(B, 784)`` back to images ``(B, 1, 28, 28)``."""
