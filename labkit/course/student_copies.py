@@ -1,18 +1,21 @@
 """Turning a solved notebook into the copy that a student fills in."""
 
+from __future__ import annotations
+
 import copy
 import hashlib
 import json
 import re
-
-import nbformat
-from nbformat import NotebookNode
+from typing import TYPE_CHECKING
 
 from labkit.course.cells import from_json
 from labkit.course.claims import without_claims
 from labkit.course.linked_files import links_in
 from labkit.course.markers import CODE_PLACEHOLDER, SOLUTION, TEXT_PLACEHOLDER, passages, text_in
 from labkit.course.points import CHECK, fill_in_metadata, stamp_of
+
+if TYPE_CHECKING:  # nbformat takes seconds to load, and marking does not need it
+    from nbformat import NotebookNode
 
 FORMAT = 1
 
@@ -49,7 +52,7 @@ def student_copy(notebook: NotebookNode, book: str = "", *, claims: bool = True)
             # YOUR CODE HERE
             raise NotImplementedError("TODO 1 is not filled in yet")
     """
-    student = nbformat.from_dict(copy.deepcopy(notebook))
+    student = copy.deepcopy(notebook)
     fill_in_metadata(student.cells)
     stamp = stamp_of(from_json(student).cells)
     label, kept = "This TODO", []
@@ -106,8 +109,8 @@ def _digest(notebook: NotebookNode) -> str:
     return hashlib.sha256(json.dumps(sources).encode()).hexdigest()
 
 
-def _only(metadata: NotebookNode, keys: tuple[str, ...]) -> NotebookNode:
-    return NotebookNode({key: metadata[key] for key in keys if key in metadata})
+def _only(metadata: NotebookNode, keys: tuple[str, ...]) -> dict[str, object]:
+    return {key: metadata[key] for key in keys if key in metadata}
 
 
 def _remove_solutions(cell: NotebookNode, label: str) -> None:
