@@ -28,18 +28,6 @@ class Earlier(NamedTuple):
     lines: list[str]
     unstamped: list[str] | None = None
 
-    def after(self, old: Notebook, new: Notebook) -> "Earlier":
-        """Return what there is to remember once ``new`` has replaced ``old``."""
-        return Earlier(
-            _less(self.cells + demonstrations(old), demonstrations(new)),
-            _less(self.lines + _text_around_answers(old), _text_around_answers(new)),
-            list(exercise_points(old.cells)) if old.stamp is None else self.unstamped,
-        )
-
-    def to_json(self) -> str:
-        """Return the file's text."""
-        return json.dumps({"format": FORMAT, **self._asdict()}, indent=1, ensure_ascii=False) + "\n"
-
 
 def read_earlier(path: Path) -> Earlier:
     """Read a file of ``earlier/``, which need not exist."""
@@ -52,6 +40,18 @@ def read_earlier(path: Path) -> Earlier:
         return Earlier(saved["cells"], saved["lines"], saved["unstamped"])
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{path} cannot be read: {error}.") from None
+
+
+def remember(path: Path, old: Notebook, new: Notebook) -> dict[Path, bytes]:
+    """Map ``path`` to its contents once ``new`` has replaced ``old``, if the file is needed."""
+    known = read_earlier(path)
+    earlier = Earlier(
+        _less(known.cells + demonstrations(old), demonstrations(new)),
+        _less(known.lines + _text_around_answers(old), _text_around_answers(new)),
+        list(exercise_points(old.cells)) if old.stamp is None else known.unstamped,
+    )
+    text = json.dumps({"format": FORMAT, **earlier._asdict()}, indent=1, ensure_ascii=False)
+    return {path: f"{text}\n".encode()} if path.exists() or earlier != Earlier([], []) else {}
 
 
 def demonstrations(released: Notebook) -> list[str]:

@@ -28,8 +28,8 @@ def links_in(markdown: str) -> set[str]:
     return {unquote(html.unescape(target)).strip() for target in targets}
 
 
-def linked_files(released: Sequence[Cell], solved: Path, all_code: str) -> list[Path]:
-    """Return the files that a student's notebook needs, by their path from the ``solved`` folder.
+def linked_files(released: Sequence[Cell], solved: Path, all_code: str) -> dict[str, bytes]:
+    """Read the files that a student's notebook needs, by their path from the ``solved`` folder.
 
     Those are the files that its text links to, and those that its code reads. A file that
     ``all_code``, the whole course's, names in any other way may hold a solution's output.
@@ -45,4 +45,4 @@ def linked_files(released: Sequence[Cell], solved: Path, all_code: str) -> list[
     found = {path for path in found if path.suffix not in _PAGES}
     if outside := sorted(str(path) for path in found if not is_inside(path)):
         raise ValueError(f"students would not have {', '.join(outside)}. Move it into {solved}.")
-    return sorted(found)
+    return {path.as_posix(): (solved / path).read_bytes() for path in sorted(found)}

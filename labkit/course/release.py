@@ -1,15 +1,14 @@
 """Making a course's ``student`` folder from its ``solved`` one, and handing it to a student."""
 
 import hashlib
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 
 import nbformat
 import yaml
 
-from labkit.course.cells import Cell, from_json, open_notebook
-from labkit.course.earlier import Earlier, read_earlier
+from labkit.course.cells import Notebook, from_json, open_notebook
+from labkit.course.earlier import remember
 from labkit.course.linked_files import linked_files
 from labkit.course.locations import BUILT_IN, MODULE, find_course, is_built_in, released_notebooks
 from labkit.course.student_copies import is_untouched, require_all_points_marked, student_copy
@@ -45,14 +44,22 @@ def stale(course: Path) -> dict[Path, bytes | None]:
         raise FileNotFoundError(f"{course / 'solved'} has no notebooks.")
     patterns = ["student/[!.]*.ipynb", f"student/*{CHECKS}", f"solved/*{CHECKS}"]
     old = [path for pattern in patterns for path in course.glob(pattern)]
-    wanted: dict[Path, bytes | None] = dict.fromkeys([*sorted(old), *_untouched(course)])
+    own, untouched = load_exercises(course), [*_untouched(course)]
+    wanted: dict[Path, bytes | None] = dict.fromkeys([*sorted(old), *untouched])
     code = "\n".join(cell.source for path in sources for cell in open_notebook(path).code)
-    checks_for = partial(checks_file, own=load_exercises(course))
     for source in sources:
         try:
-            wanted |= _files_from(source, code, checks_for)
+            released, files = _student_files(source, code)
+            checks = checks_file(released.code, own)
         except (ValueError, nbformat.ValidationError) as error:
             raise ValueError(f"{source}: {error}") from None
+        target = course / "student" / source.name
+        wanted |= {target.parent / name: data for name, data in files.items()}
+        if checks:  # beside both notebooks, so that both run
+            wanted |= {path.with_suffix(CHECKS): checks.encode() for path in (source, target)}
+        if target in untouched:
+            memory = course / "earlier" / f"{source.stem}.json"
+            wanted |= remember(memory, open_notebook(target), released)
     return {path: data for path, data in wanted.items() if not _holds(path, data)}
 
 
@@ -62,7 +69,7 @@ def release(course: Path) -> dict[Path, bytes | None]:
     Raises:
         FileExistsError: If that would lose somebody's edit. Nothing is written then.
     """
-    changes, untouched = stale(course), _untouched(course)
+    changes, untouched = stale(course), {*_untouched(course)}
     replaced = [path for path in changes if path.exists() and course / "student" in path.parents]
     if edited := [str(p) for p in replaced if p not in untouched and not p.name.endswith(CHECKS)]:
         raise FileExistsError(
@@ -102,47 +109,32 @@ def handed_out(notebook: Path) -> dict[str, bytes]:
     return {name: path.read_bytes() for name, path in paths.items() if path.exists()}
 
 
-def _files_from(
-    source: Path, code: str, checks_for: Callable[[list[Cell]], str]
-) -> dict[Path, bytes]:
-    """Return what is released from one solved notebook. ``code`` is that of them all."""
+def _student_files(source: Path, code: str) -> tuple[Notebook, dict[str, bytes]]:
+    """Return a solved notebook's copy, and its files by name. ``code`` is the whole course's."""
     course = source.parents[1]
-    target, memory = course / "student" / source.name, course / "earlier" / f"{source.stem}.json"
     solved = nbformat.reads(source.read_text("utf-8-sig"), as_version=4)
     book = book_address(course.parent / "_config.yml")
     notebook = student_copy(solved, book, claims=not is_built_in(course))
     require_all_points_marked(solved)
     released = from_json(notebook)
-    linked = {
-        name.as_posix(): (source.parent / name).read_bytes()
-        for name in linked_files(released.cells, source.parent, code)
-    }
+    linked = linked_files(released.cells, source.parent, code)
     if linked:
         notebook.metadata.labkit["files"] = {name: _hash(data) for name, data in linked.items()}
-    files = {target.parent / name: data for name, data in linked.items()}
-    if checks := checks_for(released.code):  # beside both notebooks, so that both run
-        files |= {path.with_suffix(CHECKS): checks.encode() for path in (source, target)}
-    if target in _untouched(course, target.name):
-        earlier = read_earlier(memory).after(open_notebook(target), released)
-        if memory.exists() or earlier != Earlier([], []):
-            files[memory] = earlier.to_json().encode()
-    return files | {target: (nbformat.writes(notebook) + "\n").encode()}
+    return released, linked | {source.name: f"{nbformat.writes(notebook)}\n".encode()}
 
 
-def _untouched(course: Path, pattern: str = "[!.]*.ipynb") -> list[Path]:
-    """Return the notebooks and linked files in ``student/`` that are as a release wrote them."""
-    found = []
-    for path in sorted((course / "student").glob(pattern)):
+def _untouched(course: Path) -> Iterator[Path]:
+    """Yield the notebooks and linked files in ``student/`` that are as a release wrote them."""
+    for path in sorted(course.glob("student/[!.]*.ipynb")):
         try:
             notebook = nbformat.read(path, as_version=4)
         except (ValueError, AttributeError, nbformat.ValidationError):
             continue
         if is_untouched(notebook):
-            found.append(path)
+            yield path
         for name, digest in from_json(notebook).files.items():
             if (file := path.parent / name).exists() and _hash(file.read_bytes()) == digest:
-                found.append(file)
-    return found
+                yield file
 
 
 def _holds(path: Path, data: bytes | None) -> bool:

@@ -85,6 +85,15 @@ def test_release_remembers_the_cells_that_it_replaces(adapt, tmp_path):
     ]
 
 
+def test_a_notebook_with_brackets_in_its_name_is_remembered_too(tmp_path):
+    (tmp_path / "solved").mkdir()
+    for source in ("train(1)", "train(2)"):
+        notebook = new_notebook(cells=[new_code_cell(source)])
+        nbformat.write(notebook, tmp_path / "solved/lab [1].ipynb")
+        assert main(["release", "--course", str(tmp_path)]) == 0
+    assert load_course(tmp_path).assignments[0].demonstrations == ["train(1)", "train(2)"]
+
+
 def test_an_earlier_wording_of_a_question_is_not_an_answer(adapt, tmp_path):
     old = adapt(lambda lab: lab.cells.append(question("Question 9", "Why?")))
     adapt(lambda lab: lab.cells.append(question("Question 9", "Say why.")))
