@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from labkit import __version__
-from labkit.cli import export, gradescope, harness, lab, marking, models, releasing
+from labkit.cli import harness, lab, marking, models, releasing
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -15,7 +15,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"labkit {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (releasing, marking, export, gradescope, harness, lab, models):
+    for module in (lab, releasing, marking, harness, models):
         module.add_commands(commands)
     return parser
 

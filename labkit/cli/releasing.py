@@ -1,4 +1,4 @@
-"""``labkit new-course``, ``release``, ``start`` and ``check``."""
+"""What an instructor builds: ``labkit new-course``, ``release`` and ``gradescope``."""
 
 import argparse
 import shlex
@@ -11,13 +11,6 @@ def _new_course(args: argparse.Namespace) -> None:
     for path in new_course(args.folder):
         print("Wrote", path)
     print(f"Edit those, and then run: labkit release --course {shlex.quote(str(args.folder))}")
-
-
-def _start(args: argparse.Namespace) -> None:
-    from labkit.course.release import start
-
-    for path, written in start(args.folder.expanduser(), args.course).items():
-        print(f"Wrote {path}" if written else f"Kept  {path} (already there)")
 
 
 def _release(args: argparse.Namespace) -> int:
@@ -36,15 +29,15 @@ def _release(args: argparse.Namespace) -> int:
     return 0
 
 
-def _check(args: argparse.Namespace) -> int:
-    from labkit.marking.runner.one_notebook import check_notebook
+def _gradescope(args: argparse.Namespace) -> None:
+    from labkit.marking.gradescope import build_autograder
 
-    marks = check_notebook(args.notebook, args.course, args.any_release)
-    for name, mark in marks.items():
-        print(f"✓ {name} passed." if mark.passed else f"✗ {mark.message}")
-    passed = sum(mark.passed for mark in marks.values())
-    print(f"{passed} of {len(marks)} passed.")
-    return int(passed < len(marks))
+    build_autograder(**{key: value for key, value in vars(args).items() if key != "run"})
+    print(
+        f'Wrote {args.output}. Upload it under "Configure Autograder", and keep it from students.'
+    )
+    if "notebook" not in args:
+        print("It gives marks for any notebook of the course. To ask for one, pass --notebook.")
 
 
 def add_commands(commands: argparse._SubParsersAction) -> None:
@@ -53,21 +46,23 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     new.add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
     new.set_defaults(run=_new_course)
 
-    start = commands.add_parser("start", help="write the student notebooks; keeps existing work")
-    start.add_argument("folder", type=Path, metavar="DIR", help="the folder to work in")
-    start.set_defaults(run=_start)
-
     release = commands.add_parser("release", help="make the students' copy of the notebooks")
     release.add_argument("--check", action="store_true", help="write nothing; fail if it is stale")
+    add_course_option(release)
     release.set_defaults(run=_release)
 
-    check = commands.add_parser("check", help="run a saved notebook, and check each TODO")
-    check.add_argument("notebook", type=Path, metavar="NOTEBOOK")
-    check.add_argument("--any-release", action="store_true", help="even if of another release")
-    check.set_defaults(run=_check)
-
-    for command in (start, release, check):
-        add_course_option(command)
+    about = "build an autograder for Gradescope"
+    gradescope = commands.add_parser(
+        "gradescope", help=about, description=about, argument_default=argparse.SUPPRESS
+    )
+    add = gradescope.add_argument
+    add("-o", "--output", required=True, type=Path, metavar="FILE.zip", help="the zip to write")
+    add("--notebook", metavar="NAME", help="the notebook asked for, such as 02")
+    add("--partial", action="store_true", help="each named mistake halves its TODO's points")
+    add("--any-release", action="store_true", help="also mark notebooks of another release")
+    add("--memory", type=int, metavar="MB", help="memory for the student's code (default: 200)")
+    add_course_option(gradescope)
+    gradescope.set_defaults(run=_gradescope)
 
 
 def add_course_option(command: argparse.ArgumentParser) -> None:

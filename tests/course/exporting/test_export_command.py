@@ -75,6 +75,21 @@ def test_a_half_done_lab_says_what_became_of_each_piece(quick_trial, open_lab, t
     assert re.findall(r"✓ (\w+)", capsys.readouterr().out) == ["resblock"]
 
 
+@pytest.mark.parametrize(("dropped", "passes"), [((), 9), (("todo-bpd", "check-bpd"), 8)])
+def test_a_lab_with_other_todos_is_exported(
+    dropped, passes, quick_trial, open_lab, tmp_path, monkeypatch, capsys
+):
+    lab = open_lab()
+    lab.cells[:] = [cell for cell in lab.cells if cell.id not in dropped]
+    added = "def euler():\n    ### BEGIN SOLUTION\n    return (\n    ### END SOLUTION"
+    lab.cells += map(nbformat.v4.new_code_cell, [added, 'check("euler", euler)'])
+    lab.save(tmp_path / "notebooks/solved/lab.ipynb")
+    (tmp_path / "labkit").mkdir()  # so that this folder counts as a checkout
+    monkeypatch.chdir(tmp_path)
+    assert main(["release"]) == export(lab, tmp_path) == 0
+    assert capsys.readouterr().out.count("✓") == passes
+
+
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
