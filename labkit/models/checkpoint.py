@@ -1,8 +1,7 @@
 """Save a training run between two steps, in one safetensors file, and resume from it.
 
 It is a saved model (see ``saving``) with more in it: the tensors ``optimiser.I.PARAMETER.NAME`` and
-``losses``, one per finished step, and the metadata ``settings``, ``probe`` and ``start``, a
-SHA-256 of the weights that the run began with. Older files have no ``start``.
+``losses``, one per finished step, and the metadata ``settings`` and ``probe``.
 """
 
 import copy
@@ -19,13 +18,11 @@ from torch import nn
 
 from labkit.models.saving import CHECKPOINT_FORMAT as FORMAT
 from labkit.models.saving import Tensors, Unusable, check_fits, check_writable, read, under, write
-from labkit.nets.module_tools import fingerprint
 
 TOLERANCE = 1e-3  # how far another device's rounding may move the probe
-OTHER_START = "a run that is not known to have begun from this network"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Checkpoint:
     """The file at ``path``, and the run that it belongs to. Another run's file is refused.
 
@@ -39,7 +36,6 @@ class Checkpoint:
     net: nn.Module
     optimisers: Sequence[torch.optim.Optimizer]
     probe: Callable[[], float]
-    start: str = ""  # set by `restore`
 
     def save(self, losses: list[float]) -> None:
         """Replace the file. A crash while writing leaves the previous checkpoint whole."""
@@ -47,7 +43,7 @@ class Checkpoint:
         for i, optimiser in enumerate(self.optimisers):
             for parameter, state in optimiser.state_dict()["state"].items():
                 tensors |= {f"optimiser.{i}.{parameter}.{k}": v for k, v in state.items()}
-        metadata = {"format": FORMAT, "settings": json.dumps(self.settings), "start": self.start}
+        metadata = {"format": FORMAT, "settings": json.dumps(self.settings)}
         # Save the probe only if it repeats. A loss with its own randomness would never match.
         if math.isclose(value := self.probe(), self.probe(), rel_tol=1e-6):
             metadata["probe"] = repr(value)
@@ -55,7 +51,6 @@ class Checkpoint:
 
     def restore(self) -> list[float]:
         """Load the network and the optimisers, if the file exists. Return the losses so far."""
-        self.start = offered = fingerprint(self.net.state_dict().values())
         if not self.path.is_file():
             check_writable(self.path)
             return []
@@ -64,8 +59,8 @@ class Checkpoint:
             for name, value in self.settings.items():
                 if (was := metadata["settings"].get(name)) != value:
                     raise Unusable(f"belongs to a run with {name} {was}, not {value}")
-            finished = len(tensors["losses"]) == self.settings["steps"]
-            if not finished:  # there is more to save
+            done, steps = len(tensors["losses"]), self.settings["steps"]
+            if done < steps:  # there is more to save
                 check_writable(self.path)
             self._load_network(under("net.", tensors), metadata)
         except Unusable as fault:
@@ -78,12 +73,9 @@ class Checkpoint:
             parameters = empty["param_groups"][0]["params"]
             state = {p: under(f"optimiser.{i}.{p}.", tensors) for p in parameters}
             optimiser.load_state_dict(empty | {"state": state})
-        # Another start is not refused: a network that is built again has new random weights.
-        self.start = metadata.get("start", "")
-        if finished or self.start != offered:
-            run = "a finished run, so no step is trained" if finished else OTHER_START
-            note = "Its weights replace this network's. Move it to train afresh."
-            print(f"{self.path} holds {run}. {note}", file=sys.stderr)
+        run = f"a run at step {done}" if done < steps else "a finished run, so no step is trained"
+        note = "Its weights replace this network's. Move it to train afresh."
+        print(f"{self.path} holds {run}. {note}", file=sys.stderr)
         return tensors["losses"].tolist()
 
     def _load_network(self, weights: Tensors, metadata: dict[str, Any]) -> None:

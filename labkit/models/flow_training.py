@@ -144,7 +144,7 @@ def train_flow(
             It cannot be used with a ``checkpoint``.
         watch: Called after every step with the losses so far.
         checkpoint: A file to save the run in, and to resume from if it exists. Its weights then
-            replace the network's, with a note on stderr if the run began from other ones.
+            replace the network's, with a note on stderr.
         checkpoint_every: The number of steps between saves.
 
     Returns:

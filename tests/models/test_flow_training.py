@@ -73,18 +73,14 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
     assert all(map(torch.equal, whole.parameters(), resumed.parameters()))
 
 
-@pytest.mark.parametrize(
-    ("starts", "told"), [([0], False), ([1], True), ([1, 1], True), ([1, 0], False)]
-)
-def test_resuming_says_when_the_run_began_from_other_weights(starts, told, tmp_path, capsys):
+def test_resuming_says_that_it_replaces_the_weights(tmp_path, capsys):
     def interrupt(losses):
         raise KeyboardInterrupt
 
-    for seed in [0, *starts]:
-        capsys.readouterr()
+    for seed, resumed in enumerate([False, True]):
         with pytest.raises(KeyboardInterrupt):
             train(tiny(seed), checkpoint=tmp_path / "run", checkpoint_every=1, watch=interrupt)
-    assert ("weights replace this network's" in capsys.readouterr().err) == told
+        assert ("at step 1. Its weights replace" in capsys.readouterr().err) == resumed
 
 
 def test_a_foreign_or_damaged_checkpoint_is_refused_and_kept(tmp_path):

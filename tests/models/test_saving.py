@@ -194,7 +194,7 @@ def test_a_released_checkpoint_resumes_and_loads(tmp_path, capsys):
         load(path)
     losses = train(dit(), steps=10, checkpoint=path, watch=lambda x: seen.append(len(x)))
     assert seen[0] == 5 and losses == pytest.approx(train(dit(), steps=10), rel=1e-3)
-    assert "not known to have begun from this network" in capsys.readouterr().err
+    assert "a run at step 4" in capsys.readouterr().err
 
 
 def test_tied_weights_a_numpy_rate_and_the_home_folder(tmp_path, monkeypatch):
