@@ -2,7 +2,10 @@
 
 import csv
 import json
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import nbformat
@@ -109,3 +112,17 @@ def office(tmp_path, monkeypatch, capsys, small_course):
     monkeypatch.setattr("labkit.marking.runner.sandbox.isolation", lambda trusted: "Not run.")
     monkeypatch.chdir(tmp_path)
     return office
+
+
+@pytest.fixture
+def in_ascii(tmp_path):
+    """Runs Python in `tmp_path`, with file names in ASCII, and returns all that it prints."""
+
+    def run(*arguments):
+        env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+        ran = subprocess.run(
+            [sys.executable, *arguments], cwd=tmp_path, env=env, capture_output=True, text=True
+        )
+        return (ran.stdout + ran.stderr).strip()
+
+    return run

@@ -1,5 +1,6 @@
 """Writing the reports: the spreadsheets, the pages and the zip of feedback."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -104,6 +105,13 @@ def _by_file_name(results: Sequence[Result], taken: Collection[str]) -> dict[str
     named = {}
     for result in results:
         name = base = "-".join(re.findall(r"\w+", result.student))[:60] or "student"
+        try:
+            os.fsencode(name)
+        except UnicodeEncodeError as error:
+            raise ValueError(
+                f"No page can be named after {result.student!r}, because this locale makes Python "
+                f"write file names in {error.encoding}. Set PYTHONUTF8=1, and try again."
+            ) from None
         copy = 1
         while name.casefold() in used:
             name = f"{base}-{(copy := copy + 1)}"

@@ -3,7 +3,6 @@
 A doubt about who handed in what becomes a question, and withholds every mark that it could change.
 """
 
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -107,8 +106,6 @@ def read_batch(
     elif not student:
         _ask_about_unnamed([one for one in found if one.files], notebooks, owners)
     for submission in found:
-        for name in [person.label for person in submission.people] or [submission.student]:
-            _refuse_unwritable(name)
         submission.feedback_names = _feedback_names(submission, roster, platform)
     return Batch(platform, roster, found)
 
@@ -247,17 +244,6 @@ def _feedback_names(submission: Submission, roster: Roster | None, platform: str
     for sender in senders:
         names[sender.id] = names.get(sender.id) or feedback_name(platform, sender)
     return list(filter(None, names.values()))
-
-
-def _refuse_unwritable(name: str) -> None:
-    """A page of feedback is named after its student."""
-    try:
-        os.fsencode(name)
-    except UnicodeEncodeError as error:
-        raise ValueError(
-            f"No file can be named after {name!r}, because this locale makes Python write file "
-            f"names in {error.encoding}. Set PYTHONUTF8=1, and run the command again."
-        ) from None
 
 
 def _person(roster: Roster, who: str) -> Person:

@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+import sys
 import zipfile
 from pathlib import Path
 
@@ -153,3 +154,13 @@ def test_the_guides_commands_run(office, checkout):
     for command, handed_in in ((first, 1), (again, 1), (latecomer, 2)):
         assert main(["grade", *command.split()]) == 0
         assert Path("marks/grades.csv").read_text("utf-8").count("partly marked") == handed_in
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, file names ignore the locale")
+def test_a_name_that_the_locale_cannot_write_is_named_and_nothing_is_lost(office, in_ascii):
+    office.hand_in("Zoë")
+    assert office.start() == 0
+    before = office.page("feedback/Zoë.html")
+    script = "import pathlib, labkit.marking.grading as g; g.write(pathlib.Path('out'), print)"
+    assert in_ascii("-c", script).endswith("Set PYTHONUTF8=1, and try again.")
+    assert office.page("feedback/Zoë.html") == before

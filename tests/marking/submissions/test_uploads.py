@@ -1,8 +1,6 @@
 import io
 import json
-import os
 import shutil
-import subprocess
 import sys
 import zipfile
 
@@ -121,17 +119,15 @@ def test_a_name_on_disk_that_is_not_utf_8_can_be_printed(tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, file names ignore the locale")
 @pytest.mark.parametrize(
-    ("member", "roster", "ending"),
+    ("member", "roster", "student"),
     [
-        ("zoë.ipynb", "", "Set PYTHONUTF8=1, and run the command again."),
-        ("s1001.ipynb", "name,id\nZoë,s1001", "Set PYTHONUTF8=1, and run the command again."),
+        ("zoë.ipynb", "", "zoë"),
+        ("s1001.ipynb", "name,id\nZoë,s1001", "Zoë (s1001)"),
         ("Zoë_s1001.ipynb", "id\ns1001", "s1001"),
     ],
 )
 @pytest.mark.parametrize("given", ["in", "in.zip"])
-def test_an_ascii_locale_reads_any_name_and_says_which_it_cannot_write(
-    tmp_path, given, member, roster, ending
-):
+def test_an_ascii_locale_reads_any_name(tmp_path, in_ascii, given, member, roster, student):
     (tmp_path / "in.zip").write_bytes(zipped([member]))
     shutil.unpack_archive(tmp_path / "in.zip", tmp_path / "in")
     (tmp_path / "roster.csv").write_text(roster, "utf-8")
@@ -139,13 +135,10 @@ def test_an_ascii_locale_reads_any_name_and_says_which_it_cannot_write(
         "from pathlib import Path\n"
         "from labkit.marking.submissions.batch import Roster, read_batch\n"
         f"roster = Roster(Path('roster.csv')) if {bool(roster)} else None\n"
-        f"print(read_batch([Path({given!r})], [], roster=roster).submissions[0].student)"
+        f"(one,) = read_batch([Path({given!r})], [], roster=roster).submissions\n"
+        "print(ascii(one.student))"
     )
-    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    printed = subprocess.run(
-        [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | locale, capture_output=True
-    )
-    assert (printed.stdout + printed.stderr).decode().strip().endswith(ending)
+    assert in_ascii("-c", script) == ascii(student)
 
 
 def test_limits_are_reported_file_by_file(tmp_path, monkeypatch):
