@@ -33,7 +33,8 @@ def pressure(
         (line,) = axes.loglog(q, curve)
         (marks,) = axes.loglog(q, autograd[name], marker, color=line.get_color(), mfc="white", ms=5)
         handles.append((line, marks))
-    axes.legend(handles, list(closed), title="lines: closed form\nmarks: autograd", handlelength=4)
+    title = "lines: closed form\nmarks: autograd"
+    axes.legend(handles, list(closed), title=title, handlelength=3, labelspacing=0.2, borderpad=0)
     axes.invert_xaxis()
     axes.set(xlabel="q(x) / p(x): the mode fades to the right", ylabel="pressure")
     return figure
