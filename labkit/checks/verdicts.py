@@ -1,8 +1,7 @@
 """Decide whether an answer passes. ``check``, ``progress`` and the marker all use this."""
 
 import textwrap
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from inspect import unwrap
 from typing import Any, Literal
@@ -16,7 +15,7 @@ from labkit.checks.hints.naming import is_stub, look_further, unsteady, with_lin
 from labkit.checks.judging.compare import judge
 from labkit.checks.judging.editing import functions_of
 from labkit.checks.observing.observation import draw, observe
-from labkit.checks.observing.student_code import isolated, watching
+from labkit.checks.observing.student_code import bound, isolated, watching
 
 UNWRITTEN = (
     "It is not written yet. Put your code in place of `raise NotImplementedError`, run that cell, "
@@ -88,7 +87,7 @@ def decide(
         return result
     cause = decide(earlier, scope[earlier.symbol], search)
     if earlier.reference:
-        with _replaced(scope, earlier.symbol, earlier.reference):
+        with bound(scope, earlier.symbol, earlier.reference):
             result = _examine(exercise, answer, search, on_mend)
         if result.state == "not yet" or cause.state != "not yet":
             return result
@@ -167,12 +166,3 @@ def _public_twin(exercise: Exercise) -> Any:
 
 def _globals_of(answer: Any) -> dict[str, Any]:
     return getattr(unwrap(getattr(answer, "forward", answer)), "__globals__", {})
-
-
-@contextmanager
-def _replaced(scope: dict[str, Any], name: str, value: Any) -> Iterator[None]:
-    before, scope[name] = scope[name], value
-    try:
-        yield
-    finally:
-        scope[name] = before

@@ -131,3 +131,11 @@ def test_an_answer_gets_its_verdict(cell, name, expected, edits):
     getattr(answer, "__globals__", {})["images"] = IMAGES
     result = judge(name, answer)
     assert ("right" if result.state == "passed" else result.mistake) == expected, result.message
+
+
+@pytest.mark.parametrize("scores", ["", "three_scores = len\n"])
+def test_the_sweeps_check_leaves_the_notebooks_variables_alone(cell, scores):
+    answer = cell("run_sweep", scores + SWEEP)
+    before = dict(answer.__globals__)
+    assert judge("run_sweep", answer).state == "passed"
+    assert answer.__globals__ == before

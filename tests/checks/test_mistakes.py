@@ -10,6 +10,7 @@ import pytest
 
 from labkit import checks
 from labkit.checks import EXERCISES, Mistake
+from labkit.checks.exercises import MODULES
 from labkit.checks.records.vetting import vet
 
 
@@ -52,3 +53,13 @@ def test_each_mistake_that_no_edit_commits_is_made_by_a_typed_answer():
 def test_titles_and_messages_differ(name):
     mistakes = EXERCISES[name].mistakes
     assert len({m.title for m in mistakes}) == len({m.message for m in mistakes}) == len(mistakes)
+
+
+def test_each_exercise_is_one_short_module():
+    folder = Path(checks.__file__).with_name("exercises")
+    lengths = {
+        f"{path.parent.name}.{path.stem}": len(path.read_bytes().splitlines())
+        for path in folder.glob("*/[a-z]*.py")
+    }
+    assert lengths.keys() - MODULES == {"networks.blocks"}  # which three exercises share
+    assert [name for name, length in lengths.items() if length > 200] == []

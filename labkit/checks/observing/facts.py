@@ -1,10 +1,20 @@
-"""Tools for a ``prepare`` that judges random draws by their statistics."""
+"""Tools with which a ``prepare`` finds facts about an answer, and reports them."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
+
+
+class Unfit(Exception):
+    """An answer cannot be judged further. Its argument is the facts that say why."""
+
+
+def require(condition: Any, title: str, evidence: str = "", also: Mapping[str, Any] = {}) -> None:
+    """Unless ``condition`` holds, end the case with this mistake and the facts found ``also``."""
+    if not condition:
+        raise Unfit({**also, title: evidence or True})
 
 
 def near(value: Any, expected: Tensor, tolerance: float = 1e-4) -> bool:

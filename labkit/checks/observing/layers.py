@@ -1,6 +1,6 @@
 """Build a student's module, find its layers whatever they are called, and set their parameters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 from zlib import crc32
 
@@ -10,13 +10,10 @@ from torch import Tensor, nn
 
 from labkit.checks.exercise import Case, Subject
 from labkit.checks.faults import FROZEN, NOT_A_MODULE, UNREGISTERED
+from labkit.checks.observing.facts import require
 from labkit.checks.observing.student_code import copied, crashes, seed_all
 
 SETTINGS = ("eps", "stride", "dilation", "groups", "max_norm", "padding_idx")
-
-
-class Unfit(Exception):
-    """A module cannot be judged further. Its text is the title of the mistake."""
 
 
 def build(answer: Any, case: Case) -> Any:
@@ -27,10 +24,8 @@ def build(answer: Any, case: Case) -> Any:
         5
     """
     module = answer(*copied(case.init))
-    if not isinstance(module, nn.Module):
-        raise Unfit(NOT_A_MODULE.title)
-    if not all(parameter.requires_grad for parameter in module.parameters()):
-        raise Unfit(FROZEN.title)
+    require(isinstance(module, nn.Module), NOT_A_MODULE.title)
+    require(all(parameter.requires_grad for parameter in module.parameters()), FROZEN.title)
     return module
 
 
@@ -54,6 +49,23 @@ def set_parameters(case: Case, **roles: Sequence[Tensor]) -> None:
             tensor.data.copy_(torch.as_tensor(rng.normal(size=tensor.shape) / inputs**0.5))
 
 
+def fill(tensors: Iterable[Tensor | None], value: float) -> None:
+    """Set every entry of the tensors to ``value``. A bias that is ``None`` is passed over."""
+    for tensor in tensors:
+        if tensor is not None:
+            tensor.data.fill_(value)
+
+
+def layers_of(module: nn.Module, kind: Any) -> list[Any]:
+    """Return the layers of type ``kind``, in the order that they were made."""
+    return [layer for layer in module.modules() if isinstance(layer, kind)]
+
+
+def widths(layers: Iterable[Any]) -> list[tuple[int, int]]:
+    """Return how many features go into, and come out of, each linear layer or convolution."""
+    return [(layer.weight.shape[1], layer.weight.shape[0]) for layer in layers]
+
+
 def in_running_order(
     module: nn.Module, kind: Any, args: Sequence[Any], unused: bool = True
 ) -> list[Any]:
@@ -65,7 +77,7 @@ def in_running_order(
         >>> in_running_order(nn.Sequential(nn.Tanh(), nn.SiLU()), nn.SiLU, [torch.ones(1)])
         [SiLU()]
     """
-    layers = [layer for layer in module.modules() if isinstance(layer, kind)]
+    layers = layers_of(module, kind)
     ran: list[nn.Module] = []
     hooks = [layer.register_forward_pre_hook(lambda m, _: ran.append(m)) for layer in layers]
     crashes(module, args)
@@ -74,10 +86,11 @@ def in_running_order(
     return list(dict.fromkeys(ran + layers if unused else ran))
 
 
-def unregistered(module: nn.Module, args: Sequence[Any]) -> Subject:
-    """Report a module that lacks its layers, unless it crashes, which is more telling."""
-    module(*copied(args))
-    return Subject(None, facts={UNREGISTERED.title: True})
+def require_layers(found: Sequence[Any], module: nn.Module, args: Sequence[Any]) -> None:
+    """Report a module in which none were ``found``, unless it crashes, which is more telling."""
+    if not found:
+        module(*copied(args))
+    require(found, UNREGISTERED.title)
 
 
 def match_by_shape(answer: Any, case: Case) -> Subject:

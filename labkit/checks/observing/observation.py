@@ -15,7 +15,8 @@ from torch import Tensor, nn
 from labkit.checks.exercise import Case, Exercise, Subject
 from labkit.checks.faults import IN_PLACE
 from labkit.checks.observing import student_code
-from labkit.checks.observing.layers import Unfit, list_layers
+from labkit.checks.observing.facts import Unfit
+from labkit.checks.observing.layers import list_layers
 from labkit.checks.observing.student_code import Crash, as_crash, copied, differ, isolated, seed_all
 
 Arrays = tuple[np.ndarray, ...]
@@ -69,7 +70,7 @@ def prepare(exercise: Exercise, answer: Any, case: Case) -> Subject:
     try:
         return exercise.prepare(answer, case)
     except Unfit as unfit:
-        return Subject(None, facts={str(unfit): True})
+        return Subject(None, facts=unfit.args[0])
 
 
 def observe(exercise: Exercise, answer: Any, case: Case, brief: bool = False) -> Observation:

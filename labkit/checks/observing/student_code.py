@@ -143,10 +143,20 @@ def silenced() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def bound(scope: dict[str, Any], name: str, value: Any) -> Iterator[None]:
+    """Give one of a notebook's variables another value for a while, even if it has none."""
+    before = {name: scope[name]} if name in scope else {}
+    scope[name] = value
+    try:
+        yield
+    finally:
+        scope.pop(name, None)
+        scope.update(before)
+
+
 def locate(
-    function: Callable[..., Any],
-    args: Sequence[Any],
-    spoilt: Callable[[list[Any], list[Any]], bool] = lambda given, variables: False,
+    function: Callable[..., Any], args: Sequence[Any], spoilt: Callable[[Any, Any], bool]
 ) -> str:
     """Quote the student's first line after which ``spoilt(args, locals)`` holds, or the last."""
     given, lines, found = copied(args), [""], False

@@ -9,7 +9,9 @@ from torch import Tensor, nn
 
 from labkit.checks import Case, Mistake, Subject, function_exercise
 from labkit.checks.exercises.generators.three_scores import three_scores
+from labkit.checks.observing.facts import require
 from labkit.checks.observing.stand_ins import Field
+from labkit.checks.observing.student_code import bound
 from labkit.models import sample
 
 
@@ -58,21 +60,14 @@ def prepare(answer: Any, case: Case) -> Subject:
     """Sweep a stand-in network, with a ``three_scores`` that is quick."""
     net: Any = Field()
     net.num_classes, net.guidance, net.image_shape = 10, 2, (1, 4, 4)
-    (n, all_steps, weights), scope = case.args, unwrap(answer).__globals__
-    real_one, scope["three_scores"] = scope.get("three_scores"), _summary
-    try:
+    n, all_steps, weights = case.args
+    with bound(unwrap(answer).__globals__, "three_scores", _summary):
         table = answer(net, n, all_steps, weights)
-    finally:
-        scope["three_scores"] = real_one
     keys = [(k, w) for k in all_steps for w in weights]
-    if not isinstance(table, dict) or set(table) != set(keys):
-        return Subject(None, facts={"wrong keys": True})
-    if not all(
-        isinstance(row, tuple | list | np.ndarray) and len(row) == 3 for row in table.values()
-    ):
-        return Subject(None, facts={"samples not scored": True})
-    if table[keys[0]][0] != n:
-        return Subject(None, facts={"wrong number of samples": True})
+    require(isinstance(table, dict) and set(table) == set(keys), "wrong keys")
+    for row in table.values():
+        require(isinstance(row, tuple | list | np.ndarray) and len(row) == 3, "samples not scored")
+    require(table[keys[0]][0] == n, "wrong number of samples")
     return Subject(lambda *_: np.array([table[key][1:] for key in keys]))
 
 

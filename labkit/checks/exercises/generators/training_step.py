@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from labkit.checks import Case, Mistake, Subject, function_exercise
 from labkit.checks.exercises.generators import flow_loss as earlier
-from labkit.checks.observing.facts import first_of_each, near, standard
+from labkit.checks.observing.facts import first_of_each, near, require, standard
 from labkit.checks.observing.stand_ins import Field
 from labkit.checks.observing.student_code import copied
 from labkit.models.flow_matching import flow_loss
@@ -102,8 +102,7 @@ def prepare(answer: Any, case: Case) -> Subject:
 
     net.register_forward_hook(record, with_kwargs=True)
     losses = [answer(net, optimiser, x1.clone(), copied(y), p_drop) for _ in range(steps)]
-    if len(seen) != steps or seen[0][1].shape != x1.shape:
-        return Subject(None, facts={"not one pass": True})
+    require(len(seen) == steps and seen[0][1].shape == x1.shape, "not one pass")
     labels, *rest = zip(*seen, strict=True)
     x, t, v, weights = (torch.stack(part).detach().double() for part in rest)
 

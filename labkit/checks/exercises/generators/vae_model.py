@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from labkit.checks import Case, Mistake, Subject, module_exercise
 from labkit.checks.exercises.generators.elbo import elbo
-from labkit.checks.observing.facts import first_of_each, near, standard
+from labkit.checks.observing.facts import first_of_each, near, require, standard
+from labkit.checks.observing.layers import layers_of, widths
 from labkit.models.vae import discretised_logistic
 
 
@@ -103,12 +104,10 @@ MISTAKES = [
 def prepare(answer: Any, case: Case) -> Subject:
     """Watch what goes in and out of the two MLPs, and note each mistake that it shows."""
     (batch,), (latent, hidden), vae = case.args, case.init, answer(*case.init)
-    mlps = [
-        [m for m in mlp.modules() if isinstance(m, nn.Linear)] for mlp in (vae.encoder, vae.decoder)
-    ]
-    sizes = [(m.in_features, m.out_features) for layers in mlps for m in layers]
-    if sizes != [(784, hidden), (hidden, 2 * latent), (latent, hidden), (hidden, 2 * 784)]:
-        return Subject(None, facts={"wrong layer sizes": f"Your layers map {sizes}."})
+    mlps = [layers_of(mlp, nn.Linear) for mlp in (vae.encoder, vae.decoder)]
+    sizes = widths(mlps[0] + mlps[1])
+    wanted = [(784, hidden), (hidden, 2 * latent), (latent, hidden), (hidden, 2 * 784)]
+    require(sizes == wanted, "wrong layer sizes", f"Your layers map {sizes}.")
     probes = [torch.randn(5, 784), torch.randn(5, latent)]
     plain = all(
         mlp(x).allclose(last(nn.functional.silu(first(x))), atol=1e-5)
@@ -122,8 +121,7 @@ def prepare(answer: Any, case: Case) -> Subject:
     vae.decoder.register_forward_pre_hook(lambda _, inputs: codes.append(inputs[0]))
     mlps[1][1].weight.data *= 10  # so that the centres go past both ends of [0, 1]
     bounds, samples = vae.bound(batch.clone()), vae.sample(n)
-    if len(shown) != 1 or len(codes) != 2:
-        return Subject(None, facts={"wrong bound" if len(codes) else "wrong samples": True})
+    require(len(shown) == 1 and len(codes) == 2, "wrong bound" if codes else "wrong samples")
     (z, prior), seen = codes, shown[0].flatten(1)
 
     swapped = standard((z - log_var) / (mean / 2).exp())

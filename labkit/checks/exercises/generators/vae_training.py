@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from labkit.assets import load_mnist
 from labkit.checks import Case, Mistake, Subject, function_exercise
+from labkit.checks.observing.facts import require
 
 
 @cache
@@ -89,10 +90,8 @@ def prepare(answer: Any, case: Case) -> Subject:
     """Train the stand-in. The result is its weights, and the facts are about its batches."""
     vae, (steps, batch_size, lr) = StandIn(), case.args
     answer(vae, steps=steps, batch_size=batch_size, lr=lr)
-    if vae.batches and len(vae.batches) != steps:
-        return Subject(None, facts={"wrong number of steps": True})
-    if not vae.weight.any():
-        return Subject(None, facts={"weights not updated": True})
+    require(len(vae.batches) in (0, steps), "wrong number of steps")
+    require(vae.weight.any(), "weights not updated")
     seen, first = torch.cat(vae.batches).flatten(1), vae.batches[0]
     in_order = first.equal(_digits()[: len(first)])
     facts = {

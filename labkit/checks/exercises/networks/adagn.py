@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from labkit import nets
 from labkit.checks import Case, Mistake, Subject, build, module_exercise, set_parameters
-from labkit.checks.exercises.networks.wrong_layers import wrong_norms
-from labkit.checks.observing.layers import unregistered
+from labkit.checks.exercises.networks.blocks import block_case, feature_maps, wrong_norms
+from labkit.checks.observing.layers import fill, require_layers
 from labkit.nets.adagn import zeroed
 
 
@@ -132,8 +132,8 @@ def set_projection(module: nn.Module, case: Case, channels: int, cond_dim: int) 
     if len(weights) == len(biases) == 2 and _first_is_shift(module, weights, biases):
         weights, biases = weights[::-1], biases[::-1]
     set_parameters(case, projection=weights)
-    for bias in biases if len(biases) <= len(weights) else []:
-        bias.data.zero_()  # so that a missing one hides no other mistake; its gradient is compared
+    if len(biases) <= len(weights):
+        fill(biases, 0)  # so that a missing one hides no other mistake; its gradient is compared
     return Subject(module, [*weights, *biases], facts)
 
 
@@ -149,20 +149,12 @@ def _first_is_shift(module: nn.Module, weights: list[Tensor], biases: list[Tenso
 
 def prepare(answer: Any, case: Case) -> Subject:
     module = build(answer, case)
-    if not any(p.squeeze().ndim > 1 for p in module.parameters()):
-        return unregistered(module, case.args)
+    require_layers([p for p in module.parameters() if p.squeeze().ndim > 1], module, case.args)
     subject = set_projection(module, case, *case.init[:2])
     if case.about in ZEROED:
         rows = [row for p in subject.parameters if p.squeeze().ndim > 1 for row in p.data]
-        for row in rows[ZEROED[case.about]]:
-            row.zero_()
+        fill(rows[ZEROED[case.about]], 0)
     return subject
-
-
-def feature_maps(*shape: int) -> Tensor:
-    """Random ``(B, C, H, W)`` whose mean and spread vary with the example and the channel."""
-    each = (*shape[:2], 1, 1)
-    return torch.randn(shape) * (1 + 2 * torch.rand(each)) + 2 * torch.randn(each)
 
 
 def cases(_: Any) -> Iterator[Case]:
@@ -171,8 +163,7 @@ def cases(_: Any) -> Iterator[Case]:
     # The second shape lets γ broadcast along the wrong axes, which would otherwise crash.
     shapes = [(3, 16, 3, 5), (8, 8, 8, 8), (2, 48, 4, 3), (1, 12, 2, 5)]
     for shape, init in zip(shapes, [(16, 10, 2), (8, 6, 4), (48, 20), (12, 7, 3)], strict=True):
-        args = feature_maps(*shape), torch.randn(shape[0], init[1])
-        yield Case(f"AdaGN{init} and h of shape {shape}", args, 5e-4, init=init, gradients=[0, 1])
+        yield block_case("AdaGN", init, shape, cond_dim=init[1])
 
 
 WHERE = "Equation 7 of the lecture"

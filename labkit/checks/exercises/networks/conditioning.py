@@ -11,8 +11,9 @@ from torch.nn.functional import silu
 from labkit import nets
 from labkit.checks import Case, Mistake, Subject, build, in_running_order, module_exercise
 from labkit.checks.exercises.networks import sinusoidal_embedding as ladder
-from labkit.checks.exercises.networks.wrong_layers import NOT_SILU, OTHER_ACTIVATION
-from labkit.checks.observing.layers import set_parameters, unregistered
+from labkit.checks.exercises.networks.blocks import wrong_activation
+from labkit.checks.observing.facts import require
+from labkit.checks.observing.layers import fill, layers_of, require_layers, set_parameters, widths
 from labkit.checks.observing.student_code import crashes
 
 
@@ -51,8 +52,7 @@ MISTAKES = [
     Mistake("activation missing",
             "Nothing stands between your two linear layers. Without SiLU they collapse into one.",
             edit=("second(silu", "second(")),
-    Mistake("activation is not SiLU", OTHER_ACTIVATION,
-            edit=("second(silu", [f"second({other}" for other in NOT_SILU])),
+    wrong_activation("second(silu"),
     Mistake("activation before the MLP",
             "You apply SiLU to the embedding itself, which squashes its negative half. The only "
             "activation is between the two layers.",
@@ -123,33 +123,30 @@ def prepare(answer: Any, case: Case) -> Subject:
     declined = classes and _declines(answer, dim, classes)
     module = build(answer, replace(case, init=(dim, None)) if declined else case)
     linears = [m for m in in_running_order(module, nn.Linear, [t]) if m.in_features != classes]
-    if not linears:
-        return unregistered(module, [t])
+    require_layers(linears, module, [t])
     listed = "\n".join(map(repr, linears))
     facts: dict[str, Any] = {
         "bias missing": any(layer.bias is None for layer in linears) and listed,
         "MLP zeroed": not all(layer.weight.any() for layer in linears),
     }
-    if linears[0].in_features == 1:
-        return Subject(None, facts=facts | {"ladder skipped": listed})
-    if len(linears) != 2:
-        return Subject(None, facts=facts | {"wrong number of layers": listed})
-    if any(layer.weight.shape != (dim, dim) for layer in linears):
-        return Subject(None, facts=facts | {"wrong layer widths": f"for dim = {dim}:\n{listed}"})
-    if any(isinstance(m, nn.LayerNorm | nn.BatchNorm1d | nn.GroupNorm) for m in module.modules()):
-        return Subject(None, facts=facts | {"extra layer": True})
+    require(linears[0].in_features != 1, "ladder skipped", listed, facts)
+    require(len(linears) == 2, "wrong number of layers", listed, facts)
+    square = widths(linears) == [(dim, dim), (dim, dim)]
+    require(square, "wrong layer widths", f"for dim = {dim}:\n{listed}", facts)
+    norms = layers_of(module, nn.LayerNorm | nn.BatchNorm1d | nn.GroupNorm)
+    require(not norms, "extra layer", also=facts)
 
     mlp = [p for layer in linears for p in layer.parameters()]
     tables = [p for p in module.parameters() if p.ndim == 2 and p not in set(mlp)]
     rows = [table.data if table.shape[1] == dim else table.data.T for table in tables]
     set_parameters(case, first=[linears[0].weight], second=[linears[1].weight], table=rows)
-    for bias in (p for p in module.parameters() if p.ndim == 1):
-        bias.data.zero_()  # so that a missing one hides no other mistake; its gradient is compared
+    biases = [p for p in module.parameters() if p.ndim == 1]
+    fill(biases, 0)  # so that a missing one hides no other mistake; its gradient is compared
     if declined or (labels and _declines(module, t, *labels)):
         return Subject(lambda t, y=None: module(t), mlp, facts)
     if labels and tables and not crashes(module, case.args) and not crashes(module, [t]):
         if torch.equal(c := module(t, *labels), module(t)):
-            facts["label table unused"] = any(isinstance(m, nn.Embedding) for m in module.modules())
+            facts["label table unused"] = bool(layers_of(module, nn.Embedding))
         elif c.requires_grad and torch.autograd.grad(c.sum(), tables, allow_unused=True)[0] is None:
             facts["gradient cut"] = bool(in_running_order(module, nn.Embedding, case.args, False))
     return Subject(module, mlp, facts)

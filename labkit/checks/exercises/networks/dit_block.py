@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from labkit import nets
 from labkit.checks import Case, Mistake, Subject, build, module_exercise, set_parameters
+from labkit.checks.observing.facts import require
+from labkit.checks.observing.layers import layers_of
 
 
 class Formula(nets.DiTBlock):
@@ -101,12 +103,11 @@ MISTAKES = [
 def prepare(answer: Any, case: Case) -> Subject:
     """Find the linear layers by their shapes, which all differ. The projection is the largest."""
     module, dim = build(answer, case), case.init[0]
-    linears = [m for m in module.modules() if isinstance(m, nn.Linear) and m.bias is not None]
+    linears = [layer for layer in layers_of(module, nn.Linear) if layer.bias is not None]
     linears.sort(key=lambda layer: layer.weight.shape)
     shapes = [(dim, dim), (dim, 4 * dim), (3 * dim, dim), (4 * dim, dim), (6 * dim, dim)]
-    if [layer.weight.shape for layer in linears] != shapes:
-        listed = "\n".join([f"for dim = {dim}, you have:", *map(repr, linears)])
-        return Subject(None, facts={"wrong layers": listed})
+    listed = "\n".join([f"for dim = {dim}, you have:", *map(repr, linears)])
+    require([layer.weight.shape for layer in linears] == shapes, "wrong layers", listed)
     parameters = [p for layer in linears for p in (layer.weight, layer.bias)]
     affine = any(list(m.parameters()) for m in module.modules() if "Norm" in type(m).__name__)
     facts = {

@@ -1,4 +1,4 @@
-"""TODO 5: the U-Net's ``forward``. This half is its wiring; ``unet_guard`` is its check on t."""
+"""TODO 5: the U-Net's ``forward``, with its check on t."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,14 +8,8 @@ from torch import Tensor
 
 from labkit import nets
 from labkit.checks import Case, Mistake, Subject, module_exercise
-from labkit.checks.exercises.networks import unet_guard
-from labkit.checks.exercises.networks.unet_layers import (
-    real_layers,
-    stand_ins,
-    unfussy_layers,
-    wire,
-)
-from labkit.checks.observing.student_code import crashes
+from labkit.checks.observing import time_guard
+from labkit.checks.observing.wiring import given_layers, wire
 from labkit.nets.inputs import check_time
 
 
@@ -141,7 +135,7 @@ MISTAKES = [
             "You change the head's output before returning it. It is a velocity, not a picture, "
             "and must be free to take any value.",
             edit=(HEAD, [f"{HEAD}.{f}" for f in ("tanh()", "sigmoid()", "clamp(-1, 1)", "neg()")])),
-    *unet_guard.MISTAKES,
+    *time_guard.MISTAKES,
 ]  # fmt: skip
 ENDS = Mistake(
     "t = 0 or 1 refused",
@@ -153,17 +147,12 @@ LEVELS = Mistake(
     "`widths` asks for, so loop over its lists.",
 )
 MAIN = "two levels and three images with labels"
-GUARDS = {"a valid t": unet_guard.on_valid_times, "a bad t": unet_guard.on_bad_times}
 
 
 def prepare(answer: Any, case: Case) -> Subject:
-    real = not (case.clue or case.about in GUARDS)
-    net = wire(answer, case, real_layers(case) if real else stand_ins(case))
-    if case.about in GUARDS:
-        if crashes(net, good := (*case.args, unet_guard.GOOD)):  # stand-ins fail asserts on shapes
-            whole = wire(answer, case, unfussy_layers(case, unet_guard.GOOD))
-            net = net if crashes(whole, good) else whole
-        return Subject(None, facts=GUARDS[case.about](net, *case.args))
+    if case.about in (time_guard.VALID, time_guard.BAD):
+        return time_guard.prepare(answer, nets.UNetSkeleton, case)
+    net = wire(answer, case, given_layers(nets.UNetSkeleton, case, stand_ins=case.clue))
     return Subject(net.forward, list(net.parameters()) if case.about == MAIN else [])
 
 
@@ -171,13 +160,13 @@ def cases(_: Any) -> Iterator[Case]:
     def case(about: str, widths: tuple[int, ...], *args: Any, **how: Any) -> Case:
         return Case(about, args, 2e-3, init=(2, 3, widths, 8, 2, 2), **how)
 
-    x, t, y = torch.randn(3, 2, 8, 16), unet_guard.GOOD, torch.tensor([2, 0, 2])
+    x, t, y = torch.randn(3, 2, 8, 16), time_guard.GOOD, torch.tensor([2, 0, 2])
     one, two, three, small = (4, 8), (4, 8, 12), (4, 8, 4, 8), x[..., :2, :2]
     yield case("one level, one image and no label", one, x[:1], t[:1], simple=True)
     yield case("one level and three images", one, x, t, simple=True)
     yield case("one level, with labels", one, x, t, y, simple=True)
     yield case("stand-ins", two, small, t, y, clue=True)
-    yield case("a valid t", two, x)
+    yield case(time_guard.VALID, two, x)
     yield case(MAIN, two, x, t, y)
     grey = 1, None, (8, 8, 8), 8, 2, 2
     yield Case("one image without a label", (x[:1, :1, :, :12], t[:1]), 2e-3, init=grey)
@@ -185,7 +174,7 @@ def cases(_: Any) -> Iterator[Case]:
     yield case("three levels", three, x, t, y, exposes=LEVELS)
     yield case("one level", one, x, t, y, exposes=LEVELS)
     yield case("t = [0, 0.5, 1]", two, x, torch.tensor([0, 0.5, 1]), y, exposes=ENDS)
-    yield case("a bad t", two, x)
+    yield case(time_guard.BAD, two, x)
 
 
 WHERE = "Sections 1 and 3 of the lecture"

@@ -1,12 +1,13 @@
-"""The first half of TODO 5: the times that a network must accept, and those it must refuse."""
+"""Try the check on t in any network's ``forward(x, t)``: what it accepts, and what it refuses."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from labkit.checks import Mistake
+from labkit.checks.exercise import Case, Mistake, Subject
 from labkit.checks.observing.student_code import crashes
+from labkit.checks.observing.wiring import given_layers, wire
 
 MISTAKES = [
     Mistake("t not checked",
@@ -41,6 +42,8 @@ MISTAKES = [
             "Your forward fails on a float64 network with float64 inputs. Any floating dtype is a "
             "valid t."),
 ]  # fmt: skip
+#: What to call the two cases that :func:`prepare` takes. The argument of each is three images.
+VALID, BAD = "a valid t", "a bad t"
 GOOD = torch.tensor([0.2, 0.5, 0.9])
 TWICE = GOOD.repeat(2)
 BAD_TIMES: dict[str, list[Any]] = {
@@ -52,8 +55,20 @@ BAD_TIMES: dict[str, list[Any]] = {
 }
 
 
-def on_valid_times(net: Any, x: Tensor) -> dict[str, Any]:
-    """Return the facts of how the student's own check treats good times for three images ``x``."""
+def prepare(answer: Any, skeleton: type, case: Case) -> Subject:
+    """Find the facts with a ``conditioning`` that takes any t, so a refusal is the student's."""
+    (x,), net = case.args, wire(answer, case, given_layers(skeleton, case, stand_ins=True))
+    if crashes(net, (x, GOOD)):  # stand-ins fail asserts on shapes, so try the real layers
+        layers = skeleton(*case.init)
+        condition = layers.conditioning.forward
+        layers.conditioning.forward = lambda *_, **__: condition(GOOD)
+        real = wire(answer, case, layers)
+        net = net if crashes(real, (x, GOOD)) else real
+    find = _on_valid_times if case.about == VALID else _on_bad_times
+    return Subject(None, facts=find(net, x))
+
+
+def _on_valid_times(net: Any, x: Tensor) -> dict[str, Any]:
     if crash := crashes(net, (x, GOOD)):
         refused = crash.deliberate and "t" in crash.summary.split()
         return {"valid t refused": refused and crash.evidence}
@@ -61,8 +76,7 @@ def on_valid_times(net: Any, x: Tensor) -> dict[str, Any]:
     return {"only float32 accepted": crash is not None and crash.deliberate and crash.evidence}
 
 
-def on_bad_times(net: Any, x: Tensor) -> dict[str, Any]:
-    """Return the facts of which bad times ``net`` lets through."""
+def _on_bad_times(net: Any, x: Tensor) -> dict[str, Any]:
     net.conditioning.reached = False
     miswired = crashes(net, (x, GOOD))
     if miswired and (miswired.deliberate or not net.conditioning.reached):

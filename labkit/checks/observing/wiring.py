@@ -1,14 +1,16 @@
-"""The layers that TODO 5's ``forward`` is run with: labkit's own, or stand-ins for them."""
+"""Run a ``forward`` that wires up a ``skeleton`` of given layers: real ones, or stand-ins."""
 
 from copy import copy
 from functools import lru_cache
+from inspect import signature
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from labkit.checks import Case, build, set_parameters
-from labkit.nets import UNetSkeleton
+from labkit.checks.exercise import Case
+from labkit.checks.observing.layers import build, set_parameters
+from labkit.nets import Conditioning
 
 
 class Plain(nn.Module):
@@ -43,35 +45,28 @@ class Unfussy(nn.Module):
         return (t * torch.arange(1, len(t) + 1)).sum().sin() + (0 if y is None else y.sum().sin())
 
 
-@lru_cache(maxsize=64)
-def real_layers(case: Case) -> UNetSkeleton:
-    """Return the skeleton for a case, with random parameters."""
-    skeleton = UNetSkeleton(*case.init)
-    set_parameters(case, skeleton=list(skeleton.parameters()))
-    return skeleton
+def _stand_in(layer: nn.Module) -> nn.Module:
+    if isinstance(layer, nn.ModuleList):
+        return nn.ModuleList(map(_stand_in, layer))
+    if isinstance(layer, Conditioning):
+        return Unfussy()
+    return Steered() if "c" in signature(layer.forward).parameters else Plain()
 
 
-@lru_cache(maxsize=64)
-def stand_ins(case: Case) -> UNetSkeleton:
-    """Return a skeleton of two levels whose layers are stand-ins."""
-    net: Any = UNetSkeleton(*case.init)
-    net.conditioning, net.stem, net.bottleneck, net.head = Unfussy(), Plain(), Steered(), Plain()
-    for name, kind in [("encoder", Steered), ("down", Plain), ("up", Plain), ("decoder", Steered)]:
-        setattr(net, name, nn.ModuleList(kind() for _ in range(2)))
+@lru_cache(maxsize=128)
+def given_layers(skeleton: type, case: Case, stand_ins: bool) -> nn.Module:
+    """Return the skeleton for a case, with random parameters or with a stand-in for each layer."""
+    net = skeleton(*case.init)
+    if stand_ins:
+        net._modules = {name: _stand_in(layer) for name, layer in net.named_children()}
+    else:
+        set_parameters(case, skeleton=list(net.parameters()))
     return net
 
 
-def unfussy_layers(case: Case, t: Tensor) -> UNetSkeleton:
-    """Return real layers whose conditioning accepts any time, and uses ``t`` in its place."""
-    net: Any = UNetSkeleton(*case.init)
-    condition = net.conditioning.forward
-    net.conditioning.forward = lambda *_, **__: condition(t)
-    return net
-
-
-def wire(answer: Any, case: Case, layers: UNetSkeleton) -> Any:
+def wire(answer: Any, case: Case, layers: nn.Module) -> Any:
     """Return an instance of ``answer`` that has these ``layers`` in place of its own."""
-    if answer.__init__ is UNetSkeleton.__init__:  # building new layers would only take time
+    if answer.__init__ is type(layers).__init__:  # building new layers would only take time
         net = copy(layers)
         net.__class__ = answer
     else:

@@ -1,12 +1,33 @@
-"""The wrong normalisations and activations, which several of the blocks' exercises share."""
+"""What the exercises on blocks share: their inputs, and the wrong norms and activations."""
 
-from labkit.checks import Mistake
+import torch
+from torch import Tensor
+
+from labkit.checks import Case, Mistake
 
 NOT_SILU = ["F.relu", "F.gelu", "F.leaky_relu", "F.elu", "F.selu", "F.mish", "F.sigmoid", "F.tanh"]
-OTHER_ACTIVATION = (
-    "Your activation is not SiLU. Another might train too, but weights learnt with one "
-    "activation are of no use with another, and the course uses SiLU."
-)
+
+
+def feature_maps(*shape: int) -> Tensor:
+    """Random ``(B, C, H, W)`` whose mean and spread vary with the example and the channel."""
+    each = (*shape[:2], 1, 1)
+    return torch.randn(shape) * (1 + 2 * torch.rand(each)) + 2 * torch.randn(each)
+
+
+def block_case(symbol: str, init: tuple[int, ...], shape: tuple[int, ...], cond_dim: int) -> Case:
+    """Return a case for a block that takes feature maps ``h`` of this shape, and a vector ``c``."""
+    args = feature_maps(*shape), torch.randn(shape[0], cond_dim)
+    return Case(f"{symbol}{init} and h of shape {shape}", args, 5e-4, init=init, gradients=[0, 1])
+
+
+def wrong_activation(*places: str) -> Mistake:
+    """Return the mistake of another activation in all these ``places``, which hold a ``silu``."""
+    return Mistake(
+        "activation is not SiLU",
+        "Your activation is not SiLU. Another might train too, but weights learnt with one "
+        "activation are of no use with another, and the course uses SiLU.",
+        edit=[{place: place.replace("silu", other) for place in places} for other in NOT_SILU],
+    )
 
 
 def wrong_norms(norm: str, channels: str) -> list[Mistake]:
