@@ -5,7 +5,7 @@ Nothing here knows an exercise. A message says what is wrong, and never what the
 
 import ast
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy, deepcopy
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -23,6 +23,8 @@ class Edit(NamedTuple):
     text: str
 
 
+#: A kind of edit is given a node, its parent, and the names of the function's variables.
+Kind = Callable[[ast.AST, ast.AST, Sequence[str]], Iterator[Edit]]
 OPERATORS: dict[type, tuple[str, list[ast.operator]]] = {
     ast.Add: ("+", [ast.Sub(), ast.Mult()]),
     ast.Sub: ("-", [ast.Add(), ast.Div()]),
@@ -70,10 +72,11 @@ def _code(node: ast.AST) -> str:
     return f"`{text}`" if len(text) <= 60 else f"`{text[:57]}...`"
 
 
-def _with(node: ast.AST, **fields: Any) -> Any:
-    changed = copy(node)
-    vars(changed).update(fields)
-    return changed
+def changed(node: ast.AST, **fields: Any) -> Any:
+    """Return a copy of ``node`` with other values in these ``fields``."""
+    new = copy(node)
+    vars(new).update(fields)
+    return new
 
 
 def _callee(node: ast.AST) -> str:
@@ -93,14 +96,14 @@ def _relatives(name: str) -> list[str]:
 
 
 def _renamed(function: ast.expr, name: str) -> ast.expr:
-    return _with(function, **{"attr" if isinstance(function, ast.Attribute) else "id": name})
+    return changed(function, **{"attr" if isinstance(function, ast.Attribute) else "id": name})
 
 
-def _step(words: str) -> ast.expr:
-    return ast.parse(f"__steps__[{words!r}]", mode="eval").body
+def _expression(source: str) -> ast.expr:
+    return ast.parse(source, mode="eval").body
 
 
-def removals(node: ast.AST, parent: ast.AST) -> Iterator[Edit]:
+def removals(node: ast.AST, parent: ast.AST, names: Sequence[str]) -> Iterator[Edit]:
     """Leave out a statement, a term, a call or an option."""
     if isinstance(node, ast.Assign | ast.AugAssign | ast.Expr):
         yield Edit(ast.Pass(), "extra step", f"The step {_code(node)} does not belong.")
@@ -114,11 +117,11 @@ def removals(node: ast.AST, parent: ast.AST) -> Iterator[Edit]:
         inner = [(part, f"`{_callee(node)}`") for part in node.args[:1] + receiver]
         if node.args:
             text = f"In {_code(node)}, the argument {_code(node.args[-1])} does not belong."
-            yield Edit(_with(node, args=node.args[:-1]), "wrong option", text)
+            yield Edit(changed(node, args=node.args[:-1]), "wrong option", text)
         for keyword in node.keywords:
             rest = [other for other in node.keywords if other is not keyword]
             text = f"In {_code(node)}, the option {_code(keyword)} does not belong."
-            yield Edit(_with(node, keywords=rest), "wrong option", text)
+            yield Edit(changed(node, keywords=rest), "wrong option", text)
     elif isinstance(node, ast.Subscript):
         inner = [(node.value, "the indexing")]
     elif isinstance(node, ast.Attribute) and node.attr in ("T", "mT"):
@@ -127,7 +130,7 @@ def removals(node: ast.AST, parent: ast.AST) -> Iterator[Edit]:
         yield Edit(part, "extra step", f"In {_code(node)}, {what} does not belong.")
 
 
-def replacements(node: ast.AST, parent: ast.AST) -> Iterator[Edit]:
+def replacements(node: ast.AST, parent: ast.AST, names: Sequence[str]) -> Iterator[Edit]:
     """Change a number, an axis, an operator or a function."""
     if _is_number(node) and not isinstance(parent, ast.UnaryOp):
         value = ast.literal_eval(node)  # type: ignore[arg-type]
@@ -143,46 +146,38 @@ def replacements(node: ast.AST, parent: ast.AST) -> Iterator[Edit]:
         operand = node.right if isinstance(node, ast.BinOp) else node.value
         for operator in operators:
             text = f"The `{sign}` before {_code(operand)} is the wrong operation."
-            yield Edit(_with(node, op=operator), "wrong operator", text)
+            yield Edit(changed(node, op=operator), "wrong operator", text)
     if isinstance(node, ast.Call):
         name = _callee(node)
         for other in _relatives(name):
             text = f"In {_code(node)}, `{name}` is the wrong function."
-            yield Edit(_with(node, func=_renamed(node.func, other)), "wrong function", text)
+            yield Edit(changed(node, func=_renamed(node.func, other)), "wrong function", text)
         if name in REDUCTIONS:
             for axis in (0, 1, -1):
                 keywords = [*node.keywords, ast.keyword("axis", ast.Constant(axis))]
                 text = f"{_code(node)} is not told which axis to work along."
-                yield Edit(_with(node, keywords=keywords), "wrong axis", text)
+                yield Edit(changed(node, keywords=keywords), "wrong axis", text)
             keywords = [*node.keywords, ast.keyword("keepdims", ast.Constant(True))]
             text = f"{_code(node)} drops its axis, so the result lines up with the wrong one."
-            yield Edit(_with(node, keywords=keywords), "axis not kept", text)
+            yield Edit(changed(node, keywords=keywords), "axis not kept", text)
 
 
-def repetitions(node: ast.AST, parent: ast.AST) -> Iterator[Edit]:
+def repetitions(node: ast.AST, parent: ast.AST, names: Sequence[str]) -> Iterator[Edit]:
     """Make one removal or replacement at every call of a function, for a slip made twice."""
     if not isinstance(node, ast.FunctionDef):
         return
     for name, count in Counter(filter(None, map(_callee, ast.walk(node)))).items():
         for other in [None, *_relatives(name)] if count > 1 else []:
-            new = deepcopy(node)
-            for call in (
-                n for n in ast.walk(new) if isinstance(n, ast.Call) and _callee(n) == name
-            ):
-                call.func = (
-                    _renamed(call.func, other)
-                    if other
-                    else ast.parse("lambda x, *_, **__: x", mode="eval").body
-                )
-            title, text = (
-                ("wrong function", "is the wrong function")
-                if other
-                else ("extra step", "does not belong")
-            )
-            yield Edit(new, title, f"`{name}` {text}, in each of its {count} places.")
+            new, nothing = deepcopy(node), _expression("lambda x, *_, **__: x")
+            for call in ast.walk(new):
+                if isinstance(call, ast.Call) and _callee(call) == name:
+                    call.func = _renamed(call.func, other) if other else nothing
+            title = "wrong function" if other else "extra step"
+            fault = "is the wrong function" if other else "does not belong"
+            yield Edit(new, title, f"`{name}` {fault}, in each of its {count} places.")
 
 
-def regroupings(node: ast.AST, parent: ast.AST) -> Iterator[Edit]:
+def regroupings(node: ast.AST, parent: ast.AST, names: Sequence[str]) -> Iterator[Edit]:
     """Move the brackets among three terms."""
     if not isinstance(node, ast.BinOp):
         return
@@ -195,7 +190,7 @@ def regroupings(node: ast.AST, parent: ast.AST) -> Iterator[Edit]:
         yield Edit(new, "wrong brackets", text)
 
 
-def reorderings(node: ast.AST, parent: ast.AST) -> Iterator[Edit]:
+def reorderings(node: ast.AST, parent: ast.AST, names: Sequence[str]) -> Iterator[Edit]:
     """Swap two operands, arguments, calls or statements, or keep a dropped result."""
     if isinstance(node, ast.BinOp):
         text = f"In {_code(node)}, the two sides are the wrong way round."
@@ -207,20 +202,21 @@ def reorderings(node: ast.AST, parent: ast.AST) -> Iterator[Edit]:
     if isinstance(node, ast.Call) and node.args:
         first, *rest = node.args
         if isinstance(first, ast.Call) and first.args:
-            swapped = _with(first, args=[_with(node, args=[first.args[0], *rest]), *first.args[1:]])
+            swapped = changed(
+                first, args=[changed(node, args=[first.args[0], *rest]), *first.args[1:]]
+            )
             text = f"`{_callee(first)}` and `{_callee(node)}` are applied in the wrong order."
             yield Edit(swapped, "wrong order", text)
     for field in ("args", "elts", "body"):
         items: Any = getattr(node, field, None)
         for i, (a, b) in enumerate(pairwise(items if isinstance(items, list) else [])):
-            swapped = _with(node, **{field: [*items[:i], b, a, *items[i + 2 :]]})
+            swapped = changed(node, **{field: [*items[:i], b, a, *items[i + 2 :]]})
             yield Edit(swapped, "wrong order", f"{_code(a)} and {_code(b)} are in the wrong order.")
     if isinstance(node, ast.Expr):
         for name in (n.id for n in ast.walk(node) if isinstance(n, ast.Name)):
             text = f"The result of {_code(node)} is thrown away: nothing is assigned."
-            yield Edit(
-                ast.Assign([ast.Name(name, ast.Store())], node.value), "result dropped", text
-            )
+            kept = ast.Assign([ast.Name(name, ast.Store())], node.value)
+            yield Edit(kept, "result dropped", text)
 
 
 def renamings(node: ast.AST, parent: ast.AST, names: Sequence[str]) -> Iterator[Edit]:
@@ -241,12 +237,15 @@ def insertions(node: ast.AST, parent: ast.AST, names: Sequence[str]) -> Iterator
     if isinstance(node, ast.BinOp | ast.Call | ast.Name | ast.Subscript):
         for words in STEPS:
             text = f"At {_code(node)}, {words} is missing."
-            yield Edit(ast.Call(_step(words), [node], []), "missing step", text)
+            step = _expression(f"__steps__[{words!r}]")
+            yield Edit(ast.Call(step, [node], []), "missing step", text)
     if isinstance(node, ast.BinOp | ast.Call):
-        for size in (
-            size for name in names[:2] for size in (name, f"len({name})", f"(len({name}) - 1)")
-        ):
-            factor = ast.parse(size, mode="eval").body
+        sizes = (size for x in names[:2] for size in (x, f"len({x})", f"(len({x}) - 1)"))
+        for factor in map(_expression, sizes):
             for operator, words in [(ast.Mult(), "multiplied"), (ast.Div(), "divided")]:
                 text = f"{_code(node)} still has to be {words} by a size or a count."
                 yield Edit(ast.BinOp(node, operator, factor), "missing step", text)
+
+
+#: The most informative come first.
+KINDS = [removals, regroupings, replacements, reorderings, repetitions, renamings, insertions]

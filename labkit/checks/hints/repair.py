@@ -8,15 +8,14 @@ import ast
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from labkit.checks.faults import Fault
-from labkit.checks.hints import edits
+from labkit.checks.hints.edits import KINDS, STEPS, Edit, Kind, changed
 from labkit.checks.judging.editing import definitions_around
-from labkit.checks.observing.student_code import is_students, silenced, traced
+from labkit.checks.observing.student_code import bound, is_students, silenced, traced
 
 # The search is limited by counts, not by time, so it finds the same on every machine.
 MAX_EDITS = 1500
@@ -74,66 +73,45 @@ def repair(answer: Any, mended: Callable[[], bool]) -> Fault | None:
     with silenced():
         # If the unedited source passes, it is out of date: other code was judged. Skip it.
         sources = [source for source in sources if not works(*source)]
-        for function, tree, parent, field, node, edit in islice(_candidates(sources), MAX_EDITS):
+        for function, line, edit in islice(_candidates(sources), MAX_EDITS):
             if lines > MAX_LINES:
                 break
-            with _edited(parent, field, node, edit.new) as line:
-                if not works(function, tree):
-                    continue
-            where = f"line {line} of `{function.__qualname__.split('<locals>.')[-1]}`"
-            return Fault(f"One change mends this, at {where}. {edit.text}", edit.title, slip=True)
+            if works(function, edit.new):
+                where = f"line {line} of `{function.__qualname__.split('<locals>.')[-1]}`"
+                text = f"One change mends this, at {where}. {edit.text}"
+                return Fault(text, edit.title, slip=True)
     return None
 
 
-def _candidates(sources: list[tuple[FunctionType, ast.FunctionDef]]) -> Iterator[tuple[Any, ...]]:
-    """Yield every edit at every place, with the most informative kinds of edit first."""
-    kinds = [edits.removals, edits.regroupings, edits.replacements, edits.reorderings]
-    kinds.append(edits.repetitions)
-    for kind in [*kinds, edits.renamings, edits.insertions]:
+def _candidates(
+    sources: list[tuple[FunctionType, ast.FunctionDef]],
+) -> Iterator[tuple[FunctionType, int, Edit]]:
+    """Yield every edit at every line, each as a new definition of its function."""
+    for kind in KINDS:
         for function, tree in sources:
             names = [name for name in function.__code__.co_varnames if name != "self"]
-            make: Any = kind if kind in kinds else partial(kind, names=names)  # type: ignore
-            for parent, field, node in [(None, "", tree), *_places(tree)]:
-                for edit in make(node, parent or tree):
-                    yield function, tree, parent or tree, field, node, edit
+            for edit in kind(tree, tree, names):
+                pairs = zip(tree.body, edit.new.body, strict=True)
+                lines = (a.lineno for a, b in pairs if ast.dump(a) != ast.dump(b))
+                yield function, next(lines, 0), edit
+            for line, edit in _inside(tree, kind, names):
+                yield function, line, edit
 
 
-def _places(parent: ast.AST) -> Iterator[tuple[ast.AST, str, ast.AST]]:
-    """Yield (parent, field, node) for each node that could be edited, outermost first."""
+def _inside(parent: Any, kind: Kind, names: list[str]) -> Iterator[tuple[int, Edit]]:
+    """Yield the edits below ``parent``, outermost first, each as a new copy of ``parent``."""
+    guard = isinstance(parent, ast.If) and isinstance(parent.body[0], ast.Raise)
+    if isinstance(parent, ast.Raise | ast.Assert) or (guard and not parent.orelse):
+        return
     for field, value in ast.iter_fields(parent):
         for node in value if isinstance(value, list) else [value]:
-            if isinstance(node, ast.stmt | ast.expr | ast.keyword | ast.comprehension):
-                if field != "func":
-                    yield parent, field, node
-                guard = (
-                    isinstance(node, ast.If)
-                    and isinstance(node.body[0], ast.Raise)
-                    and not node.orelse
-                )
-                if not (guard or isinstance(node, ast.Raise | ast.Assert)):
-                    yield from _places(node)
-
-
-@contextmanager
-def _edited(parent: Any, field: str, node: Any, new: Any) -> Iterator[int]:
-    """Put ``new`` in the place of ``node`` for a while, and yield the number of that line."""
-    if node is parent:  # the function itself, with a new body
-        field, node, new = "body", node.body, new.body
-        line = next(
-            (a.lineno for a, b in zip(node, new, strict=True) if ast.dump(a) != ast.dump(b)), 0
-        )
-    else:
-        line = node.lineno
-        if not hasattr(new, "lineno"):
-            ast.fix_missing_locations(ast.copy_location(new, node))
-        for keyword in getattr(new, "keywords", []):
-            ast.fix_missing_locations(keyword)
-    old = getattr(parent, field)
-    setattr(parent, field, new if old is node else [new if x is node else x for x in old])
-    try:
-        yield line
-    finally:
-        setattr(parent, field, old)
+            if not isinstance(node, ast.stmt | ast.expr | ast.keyword | ast.comprehension):
+                continue
+            own = [] if field == "func" else kind(node, parent, names)
+            lined = ((getattr(node, "lineno", 0), edit) for edit in own)
+            for line, edit in chain(lined, _inside(node, kind, names)):
+                new = edit.new if value is node else [edit.new if x is node else x for x in value]
+                yield line, edit._replace(new=changed(parent, **{field: new}))
 
 
 @contextmanager
@@ -142,14 +120,13 @@ def _running(function: FunctionType, tree: ast.FunctionDef) -> Iterator[None]:
     original = function.__code__
     # An enclosing function gives the new code the same free variables as the old.
     module: Any = ast.parse(f"def enclosing({', '.join(original.co_freevars)}): pass")
-    module.body[0].body = [tree]
-    function.__globals__["__steps__"] = edits.STEPS
+    module.body[0].body = [ast.fix_missing_locations(tree)]
+    code = compile(module, original.co_filename, "exec")
+    for name in ("enclosing", tree.name):
+        code = next(c for c in code.co_consts if isinstance(c, CodeType) and c.co_name == name)
+    function.__code__ = code
     try:
-        code = compile(module, original.co_filename, "exec")
-        for name in ("enclosing", tree.name):
-            code = next(c for c in code.co_consts if isinstance(c, CodeType) and c.co_name == name)
-        function.__code__ = code
-        yield
+        with bound(function.__globals__, "__steps__", STEPS):
+            yield
     finally:
         function.__code__ = original
-        del function.__globals__["__steps__"]
