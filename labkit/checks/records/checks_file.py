@@ -9,13 +9,13 @@ from typing import Any
 
 from torch import Tensor
 
-from labkit.checks.exercise import Case, Exercise, Mistake
+from labkit.checks.exercise import Exercise, Mistake
 from labkit.checks.exercises import EXERCISES
 from labkit.checks.judging.expected import Candidate, Candidates, candidates_of
 from labkit.checks.observing.observation import Observation, draw, to_array
 from labkit.checks.observing.student_code import Crash, isolated
 from labkit.checks.records.encoding import decode, decode_observation, encode_observation
-from labkit.checks.records.shipping import Packer, pack_case, unpack, unpack_case
+from labkit.checks.records.shipping import pack, pack_case, unpack, unpack_case
 
 FORMAT = 2
 SUFFIX = ".checks.json"
@@ -26,8 +26,7 @@ _CRASH = Crash("", "", False, False)  # an error's own text could quote the solu
 
 def record(exercise: Exercise, secrets: Collection[Any] = ()) -> dict[str, Any]:
     """Return what a student's check needs of an exercise, with the code of none of ``secrets``."""
-    packer, cases = Packer(secrets), draw(exercise)
-    mistakes = list(exercise.mistakes)
+    cases, mistakes = draw(exercise), list(exercise.mistakes)
     tables: dict[str, list[Any]] = {kind: [] for kind in Candidates._fields}
     room = MAX_PAIRS_MB * 10**6
     with isolated():
@@ -41,9 +40,9 @@ def record(exercise: Exercise, secrets: Collection[Any] = ()) -> dict[str, Any]:
                 room -= len(json.dumps(seen)) if len(candidate.mistakes) > 1 else 0
     return {name: getattr(exercise, name) for name in _PLAIN} | {
         "uses": exercise.uses,
-        "reference": packer.pack(exercise.reference) if exercise.ship else None,
-        "prepare": packer.pack(exercise.prepare),
-        "cases": [pack_case(case, packer) for case in cases],
+        "reference": pack(exercise.reference, secrets) if exercise.ship else None,
+        "prepare": pack(exercise.prepare, secrets),
+        "cases": [pack_case(case, secrets) for case in cases],
         "mistakes": [[mistake.title, mistake.message, mistake.error] for mistake in mistakes],
         "tables": tables,
     }
@@ -105,11 +104,8 @@ def _from_record(saved: Mapping[str, Any], earlier: Exercise | None) -> Exercise
             cases[place] = replace(case, exposes=exposes)
 
     def candidate(places: list[int], table: list[Any]) -> Candidate:
-        def on(case: Case) -> Observation:
-            return seen[case.seed]  # in the first draw, a case's seed is its place
-
-        seen = [decode_observation(row) for row in table]
-        return Candidate(tuple(mistakes[place] for place in places), on)
+        seen = [decode_observation(row) for row in table]  # the first draw's seeds are 0, 1, 2...
+        return Candidate(tuple(mistakes[place] for place in places), lambda case: seen[case.seed])
 
     tables = {kind: [candidate(*row) for row in rows] for kind, rows in saved["tables"].items()}
     return Exercise(
@@ -139,7 +135,7 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
     mistakes, count = old["mistakes"] + old["slips"], len(old["mistakes"])
     rows = [[[place], table(form)] for place, m in enumerate(mistakes) for form in m["results"]]
     for case in old["cases"]:
-        case["exposes"] = case["exposes"] and Packer().pack(Mistake(*case["exposes"]))
+        case["exposes"] = case["exposes"] and pack(Mistake(*case["exposes"]))
     return old | dict.fromkeys(["uses", "reference", "prepare", "random", "is_class"]) | {
         "symbol": old["name"],
         "mistakes": [[m["title"], m["message"], m["error"]] for m in mistakes],

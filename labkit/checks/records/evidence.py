@@ -16,7 +16,7 @@ from labkit.checks.observing.observation import draw, observe
 from labkit.checks.observing.student_code import isolated, silenced
 from labkit.checks.records.checks_file import from_records, record
 from labkit.checks.records.encoding import decode_observation, encode_observation
-from labkit.checks.records.shipping import Packer, pack_case, unpack_case
+from labkit.checks.records.shipping import pack_case, unpack_case
 from labkit.checks.verdicts import Verdict, decide
 
 MARKERS_SEED = 1
@@ -30,7 +30,7 @@ def further_cases(exercise: Exercise) -> list[Case]:
 def request(exercise: Exercise, secrets: Collection[Any] = ()) -> dict[str, Any]:
     """Return what a student's process needs, as JSON can hold it. It has no further results."""
     built_in = EXERCISES.get(exercise.name) is exercise
-    cases = [pack_case(case, Packer(secrets)) for case in further_cases(exercise)]
+    cases = [pack_case(case, secrets) for case in further_cases(exercise)]
     public = None if built_in else record(exercise, secrets)
     return {"name": exercise.name, "record": public, "cases": cases}
 

@@ -6,7 +6,7 @@ import pkgutil
 import sys
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field
+from functools import partial
 from importlib import import_module
 from symtable import symtable
 from types import ModuleType
@@ -50,51 +50,45 @@ def _variables_of(piece: Any) -> dict[str, Any]:
     return {name: scope[name] for name in sorted(names - {piece.__name__}) if name in scope}
 
 
-@dataclass
-class Packer:
-    """Encodes values that may hold code. It raises ``ValueError`` on meeting a ``secret``."""
+def pack(value: Any, secrets: Collection[Any] = (), callers: tuple[Any, ...] = ()) -> Any:
+    """Encode a value that may hold code. Raise ``ValueError`` on meeting one of the ``secrets``."""
+    return encoding.encode(value, partial(_pack_code, secrets=secrets, callers=callers))
 
-    secrets: Collection[Any] = ()
-    _open: list[Any] = field(default_factory=list)
 
-    def pack(self, value: Any) -> Any:
-        """Return ``value`` in a form that JSON can hold."""
-        return encoding.encode(value, self._code)
-
-    def _code(self, value: Any) -> Any:
-        if isinstance(value, ModuleType):
-            return {"type": "module", "name": value.__name__}
-        if isinstance(value, Mistake):
-            return {"type": "mistake", "title": value.title, "message": value.message}
-        if isinstance(value, nn.Module):
-            usual = vars(nn.Module()).keys() - {"_parameters", "_buffers", "_modules", "training"}
-            state = {name: item for name, item in vars(value).items() if name not in usual}
-            return {"type": "network", "class": self.pack(type(value)), "state": self.pack(state)}
-        if not callable(value) or not hasattr(value, "__name__"):
-            return encoding.encode(value)  # refuses it
-        if name := _importable(value):
-            return {"type": "import", "name": name}
-        if any(value is secret for secret in self.secrets):
-            raise ValueError(
-                f"students would get the code of {value.__name__}, which is secret, as it is a "
-                "right answer or a part of one. Give the cases a function of their own."
-            )
-        if value in self._open:
-            raise ValueError(f"{value.__name__} is called by a function that it calls.")
-        self._open.append(value)
-        used, source = self.pack(_variables_of(value)), ast.unparse(ast.parse(source_of(value)))
-        self._open.pop()
-        return {"type": "code", "name": value.__name__, "source": source, "uses": used}
+def _pack_code(value: Any, secrets: Collection[Any], callers: tuple[Any, ...]) -> Any:
+    if isinstance(value, ModuleType):
+        return {"type": "module", "name": value.__name__}
+    if isinstance(value, Mistake):
+        return {"type": "mistake", "title": value.title, "message": value.message}
+    if isinstance(value, nn.Module):
+        usual = vars(nn.Module()).keys() - {"_parameters", "_buffers", "_modules", "training"}
+        own = {name: item for name, item in vars(value).items() if name not in usual}
+        kind, state = pack([type(value), own], secrets, callers)
+        return {"type": "network", "class": kind, "state": state}
+    if not callable(value) or not hasattr(value, "__name__"):
+        return encoding.encode(value)  # refuses it
+    if name := _importable(value):
+        return {"type": "import", "name": name}
+    if any(value is secret for secret in secrets):
+        raise ValueError(
+            f"students would get the code of {value.__name__}, which is secret, as it is a "
+            "right answer or a part of one. Give the cases a function of their own."
+        )
+    if value in callers:
+        raise ValueError(f"{value.__name__} is called by a function that it calls.")
+    used = pack(_variables_of(value), secrets, (*callers, value))
+    source = ast.unparse(ast.parse(source_of(value)))
+    return {"type": "code", "name": value.__name__, "source": source, "uses": used}
 
 
 def unpack(data: Any) -> Any:
-    """Return the value that a :class:`Packer` was given. This runs the instructor's code."""
-    return encoding.decode(data, _code)
+    """Return the value that :func:`pack` was given. This runs the instructor's code."""
+    return encoding.decode(data, _unpack_code)
 
 
-def pack_case(case: Case, packer: Packer) -> dict[str, Any]:
+def pack_case(case: Case, secrets: Collection[Any]) -> dict[str, Any]:
     """Return a case in a form that JSON can hold."""
-    return {name: packer.pack(value) for name, value in vars(case).items()}
+    return {name: pack(value, secrets) for name, value in vars(case).items()}
 
 
 def unpack_case(data: dict[str, Any]) -> Case:
@@ -102,7 +96,7 @@ def unpack_case(data: dict[str, Any]) -> Case:
     return Case(**{name: unpack(value) for name, value in data.items()})
 
 
-def _code(data: dict[str, Any]) -> Any:
+def _unpack_code(data: dict[str, Any]) -> Any:
     if data["type"] == "module":
         return import_module(data["name"])
     if data["type"] == "import":

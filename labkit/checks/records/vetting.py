@@ -16,7 +16,7 @@ from labkit.checks.observing.student_code import isolated
 from labkit.checks.records.checks_file import from_records, record
 from labkit.checks.records.encoding import encode, encode_observation
 from labkit.checks.records.evidence import further_cases
-from labkit.checks.records.shipping import Packer, pack_case
+from labkit.checks.records.shipping import pack_case
 
 MAX_RECORD_MB = 1  # of one exercise's public inputs, and of its right results
 
@@ -25,7 +25,7 @@ def vet(exercise: Exercise, secrets: Collection[Any] = ()) -> None:
     """Raise ``ValueError`` or ``TypeError``, saying what to change, unless it can be handed out."""
     if not any(case.decides for case in draw(exercise)):
         raise ValueError("it has no cases.")
-    inputs = [pack_case(case, Packer(secrets)) for case in draw(exercise)]
+    inputs = [pack_case(case, secrets) for case in draw(exercise)]
     if len(json.dumps(inputs)) > MAX_RECORD_MB * 10**6:
         raise ValueError(f"its inputs take over {MAX_RECORD_MB} MB. Use smaller arrays.")
     with isolated():
