@@ -236,6 +236,12 @@ INSIDE = "not (0 <= t.min() and t.max() <= 1)"
         ("c passed to a plain layer", "down[i](h)", "down[i](h, c)"),
         ("ModuleList called", "encoder[i]", "encoder"),
         ("labels dropped", "(t, y)", "(t)"),
+        ("skips in the wrong order; skips rescaled", "pop()", "pop(0) / math.sqrt(2)"),
+        (
+            "concatenated on the wrong axis; resampling skipped",
+            *("), 1)", "), 2)", "self.down[i]", ""),
+        ),
+        ("skips rescaled", "pop()", "pop() * 0.707"),
         ("t rescaled again; labels dropped", "(t, y)", "(1000 * t)"),
         ("input added to the output", "self.head(h)", "x + self.head(h)"),
         ("number of levels hard-coded", "len(self.down)", "2"),

@@ -1,6 +1,7 @@
 """TODO 5: the U-Net's ``forward``, with its check on t."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -165,7 +166,8 @@ def cases(_: Any) -> Iterator[Case]:
     yield case("one level, one image and no label", one, x[:1], t[:1], simple=True)
     yield case("one level and three images", one, x, t, simple=True)
     yield case("one level, with labels", one, x, t, y, simple=True)
-    yield case("stand-ins", two, small, t, y, clue=True)
+    # Stand-ins round little, and damp what happens deep down, so their tolerance is tighter.
+    yield replace(case("stand-ins", two, small, t, y, clue=True), tolerance=1e-4)
     yield case(time_guard.VALID, two, x)
     yield case(MAIN, two, x, t, y)
     grey = 1, None, (8, 8, 8), 8, 2, 2
