@@ -47,7 +47,7 @@ class Mistake:
         choices = [_listed(value) for value in options.values()]
         settings = [dict(zip(options, row, strict=True)) for row in product(*choices)]
         edits = replacements(edit) if edit else [{}]
-        #: Each way to make the mistake: the changes to the source, and the formula's keywords.
+        # Each way to make the mistake: the changes to the source, and the formula's keywords.
         self.forms = [form for form in product(edits, settings) if any(form)]
 
 
