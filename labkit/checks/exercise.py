@@ -133,7 +133,7 @@ class Exercise:
     """One TODO. :func:`function_exercise` and :func:`module_exercise` make one.
 
     Attributes:
-        name: What to pass to :func:`labkit.check`.
+        name: What to pass to :func:`check`.
         label: What the notebook calls it, such as ``"TODO 3"``.
         symbol: The function or class that the student defines.
         reference: The right answer; ``None`` on a student's machine if the instructor keeps it.

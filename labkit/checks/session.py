@@ -58,7 +58,7 @@ def check(name: str, answer: Any) -> None:
 
 
 def verdict(name: str | Exercise, answer: Any) -> Verdict:
-    """Judge an answer as :func:`labkit.check` does, but print nothing and remember nothing.
+    """Judge an answer as :func:`check` does, but print nothing and remember nothing.
 
     Args:
         name: An exercise, or its name.

@@ -85,7 +85,7 @@ class DataSet(HoldsImages):
 
         Args:
             source: A folder or ``.zip`` with a subfolder for each class, IDX files or their
-                folder, or any other path that :func:`ref_stats` takes.
+                folder, or any other path that :func:`.ref_stats` takes.
             size: The side to resize to, a multiple of 4 from 8 to 128. By default it is the first
                 image's shorter side, rounded down to such a multiple, or 32 if that is over 64.
             value_range: The values of black and white. It is required if the pixels are floats.

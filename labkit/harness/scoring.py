@@ -70,7 +70,7 @@ def evaluate(
     """FID, KID, Inception Score, precision, recall, density, coverage and authenticity at once.
 
     FID uses the whole reference; the others use the features that ``ref`` kept, by default those
-    of 10,000 images. ``k`` is that of :func:`precision_recall`; the rest is as in :func:`fid`.
+    of 10,000 images. ``k`` is that of :func:`.precision_recall`; the rest as in :func:`fid`.
 
     Example:
         >>> from labkit import load_mnist, ref_stats

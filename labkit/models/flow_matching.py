@@ -107,7 +107,7 @@ def sample(
     The network's mode and torch's global random state are left as they were.
 
     Args:
-        net: A velocity field, such as a trained :class:`UNet` or :class:`DiT`.
+        net: A velocity field, such as a trained :class:`.UNet` or :class:`.DiT`.
         n: The number of images.
         steps: The number of steps :math:`K`. A guided step takes two passes, the others one.
         y: One class for all the images, or one for each. If it is left out and the network has

@@ -129,7 +129,7 @@ def train_flow(
 
     Args:
         net: A module with ``forward(x, t)``, or with ``forward(x, t, y=None)`` to use labels.
-        images: uint8 ``(N, C, H, W)``, or any form that :func:`ref_stats` takes. The network sees
+        images: uint8 ``(N, C, H, W)``, or any form that :func:`.ref_stats` takes. The network sees
             them in 8 bits, on [−1, 1].
         labels: Class indices ``(N,)``, for a network that uses them. A ``DataLoader`` of
             ``(images, labels)`` brings its own, which are used if the network has ``num_classes``.

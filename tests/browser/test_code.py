@@ -76,6 +76,11 @@ def test_the_api_shows_no_internals(api):
     assert [value for value in defaults if re.fullmatch("[A-Z_]{2,}", value)] == []
 
 
+def test_every_reference_in_the_api_is_a_link(api):
+    references = api.select("code.xref")
+    assert references and [name.text for name in references if name.parent.name != "a"] == []
+
+
 def test_the_book_does_not_name_the_folder_it_was_built_in(book):
     folders = [bytes(book.parents[1] / name) for name in ("labkit", "notebooks", "_build", ".venv")]
     files = [path for path in book.rglob("*") if path.is_file()]

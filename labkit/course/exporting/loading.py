@@ -26,7 +26,7 @@ def import_lab(path: str | os.PathLike[str] = "mine.py") -> Any:
 
     Returns:
         A module with the lab's eight pieces, whose ``UNet(...)`` builds a network from the others.
-        Its ``load(path)`` rebuilds such a network from a file that :func:`labkit.save` wrote.
+        Its ``load(path)`` rebuilds such a network from a file that :func:`.save` wrote.
 
     Example:
         >>> mine = import_lab("absent.py")

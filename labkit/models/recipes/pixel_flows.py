@@ -28,7 +28,7 @@ STEPS = 3600
 class PixelFlow(TarFlow):
     r"""A ``TarFlow`` on 28×28 images on [−1, 1] to which Gaussian ``noise`` has been added.
 
-    It has one :class:`~labkit.models.autoregressive.MixtureBlock`, on 4×4 patches. ``sample`` and
+    It has one ``autoregressive.MixtureBlock``, on 4×4 patches. ``sample`` and
     ``log_prob`` are about noisy images ``(B, 1, 28, 28)``, and ``denoise`` cleans them.
 
     Example:
