@@ -48,9 +48,11 @@ def released(tmp_path_factory):
     return course / "student"
 
 
-@pytest.fixture(autouse=True)
-def as_a_student(released, monkeypatch):
-    monkeypatch.chdir(released)
+@pytest.fixture(autouse=True, params=["released now", "stored in format 2"])
+def as_a_student(request, released, monkeypatch):
+    """A stored file names labkit's functions by their modules, so those must not move."""
+    stored = Path(__file__).parent / "released/checks-format-2"
+    monkeypatch.chdir(released if request.param == "released now" else stored)
     yield
     latest.clear()
 
