@@ -6,6 +6,8 @@ export SOLUTIONS ?= yes
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export JUPYTER_PREFER_ENV_PATH := 1
+# Many containers set this, and each process that a test starts would then compile labkit again.
+unexport PYTHONDONTWRITEBYTECODE
 # glibc then reuses the memory of large tensors, which saves about a fifth of a training step.
 export MALLOC_MMAP_THRESHOLD_ := 1073741824
 export MALLOC_TRIM_THRESHOLD_ := 1073741824
