@@ -72,8 +72,9 @@ def _beside(images: Stored) -> list[str] | None:
         if not array.shape or math.prod(array.shape) != count:
             raise ValueError(f"its labels have shape {array.shape}, for {count:,} images")
     labels = array.read().ravel()
-    if labels.dtype.kind == "f" and (labels % 1).any():
-        raise ValueError(f"Cannot read {array.path}: its {name} are not whole numbers. {advice}")
+    with naming(array.path, advice):
+        if labels.dtype.kind == "f" and (labels % 1).any():
+            raise ValueError(f"its {name} are not whole numbers")
     return (labels.astype(int) if labels.dtype.kind in "fb" else labels).astype(str).tolist()
 
 
