@@ -6,7 +6,6 @@ Time runs from noise at 0 to data at 1. Equation numbers are those of "A first f
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -130,8 +129,18 @@ def sample(
         >>> sample(pretrained("unet"), 3, y=7).shape
         torch.Size([3, 1, 28, 28])
     """
-    options: Any = {"guidance": guidance, "shape": shape, "batch_size": batch_size}
-    ends = trajectory(net, n, steps, y, seed, **options, progress=progress, last_only=True)
+    ends = trajectory(
+        net,
+        n,
+        steps,
+        y,
+        seed,
+        guidance=guidance,
+        shape=shape,
+        batch_size=batch_size,
+        progress=progress,
+        last_only=True,
+    )
     return ends[0].clamp(-1, 1)
 
 
